@@ -1,0 +1,1 @@
+"""The decider: asyncio actors that turn Redis partitions into events. No Ray."""

@@ -1,0 +1,1 @@
+"""Synthetic-voice detection for live calls: the engine, the wire format and the client."""

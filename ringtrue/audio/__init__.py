@@ -1,0 +1,1 @@
+"""From bytes and files to gated speech at 16 kHz."""

@@ -1,0 +1,82 @@
+"""Streaming resampling whose whole state is a short tail of raw input.
+
+Each output sample is one fixed dot product over the input, so the result is the same to the bit
+however the input is cut, and a resampler can be stored and restored between any two chunks.
+"""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import firwin, upfirdn
+
+from ringtrue.audio.pcm import SAMPLE_RATE, Floats, Pcm, no_samples, to_floats, to_pcm
+from ringtrue.stored import StoredPcm
+
+_REACH = 32  # samples of the lower rate on each side of an output: 4 ms of delay at 8 kHz
+_CUTOFF = 0.94  # of the lower Nyquist frequency
+_KAISER_BETA = 9.0
+# Keeps the filter small. Every standard rate is exact; an odd one is off by under 0.1%.
+_MAX_DOWN = 1000
+
+
+class _Filter(NamedTuple):
+    taps: Floats
+    up: int
+    down: int
+    delay: int  # in output samples
+
+
+@lru_cache(maxsize=32)
+def _design(rate: int, target: int) -> _Filter:
+    up, down = Fraction(target, rate).limit_denominator(_MAX_DOWN).as_integer_ratio()
+    if up == down:
+        return _Filter(np.ones(1, np.float32), 1, 1, 0)
+    wider = max(up, down)
+    delay = -(-_REACH * wider // down)
+    taps = up * firwin(2 * delay * down + 1, _CUTOFF / wider, window=("kaiser", _KAISER_BETA))
+    return _Filter(taps.astype(np.float32), up, down, delay)
+
+
+@dataclass
+class Resampler:
+    rate: int
+    target: int = SAMPLE_RATE
+    tail: StoredPcm = field(default_factory=no_samples)
+    tail_start: int = 0
+    produced: int = 0
+
+    def push(self, samples: Pcm) -> Pcm:
+        """Return the output that `samples` complete."""
+        if self.rate == self.target:
+            return samples
+        self.tail = np.concatenate([self.tail, samples])
+        return self._produce_until(self._owed() - _design(self.rate, self.target).delay)
+
+    def flush(self) -> Pcm:
+        """Return the rest of the output, as if silence followed."""
+        return self._produce_until(self._owed())
+
+    def _owed(self) -> int:
+        _, up, down, _ = _design(self.rate, self.target)
+        return -(-(self.tail_start + len(self.tail)) * up // down)
+
+    def _produce_until(self, end: int) -> Pcm:
+        if end <= self.produced:
+            return no_samples()
+        taps, up, down, delay = _design(self.rate, self.target)
+        shift = delay - self.tail_start * up // down
+        output = upfirdn(taps, to_floats(self.tail), up, down)[self.produced + shift : end + shift]
+        self.produced = end
+        # The tail starts on a multiple of `down`, where the two sample grids meet.
+        keep_from = max(0, (end - delay) // up * down)
+        self.tail = self.tail[keep_from - self.tail_start :].copy()
+        self.tail_start = keep_from
+        return to_pcm(output)
+
+
+def resample(samples: Pcm, rate: int, target: int = SAMPLE_RATE) -> Pcm:
+    resampler = Resampler(rate, target)
+    return np.concatenate([resampler.push(samples), resampler.flush()])

@@ -1,0 +1,1 @@
+"""The networks that score speech, behind one protocol."""

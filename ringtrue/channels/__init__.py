@@ -1,0 +1,1 @@
+"""What a phone network does to speech: codecs and packet loss."""

@@ -1,0 +1,1 @@
+"""What runs: Ray Serve deployments, the HTTP port and the command line."""
