@@ -1,0 +1,71 @@
+"""Finding a pinned checkpoint on disk, and downloading it when it is not there."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from ringtrue.errors import RingtrueError
+
+DOWNLOAD_TIMEOUT_SECONDS = 30.0
+"""How long the server may stay silent."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    filename: str
+    url: str
+    sha256: str
+
+
+def cache_dir() -> Path:
+    return platformdirs.user_cache_path("ringtrue") / "models"
+
+
+def locate(weights: Weights, model_dir: Path | None) -> Path:
+    """The verified file: from `model_dir`, else from the cache, else downloaded to the cache."""
+    folders = [cache_dir()] if model_dir is None else [model_dir, cache_dir()]
+    for folder in folders:
+        path = folder / weights.filename
+        if _is_present_and_intact(weights, path):
+            return path
+    return _download(weights, folders)
+
+
+def _is_present_and_intact(weights: Weights, path: Path) -> bool:
+    remedy = f"Remove it, or replace it with {weights.url}"
+    try:
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise RingtrueError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
+    if sha256 != weights.sha256:
+        raise RingtrueError(
+            f"{path} has the wrong checksum (sha256 {sha256}, not {weights.sha256}). {remedy}"
+        )
+    return True
+
+
+def _download(weights: Weights, folders: list[Path]) -> Path:
+    import pooch  # slow to import, and needed once in a machine's life
+
+    downloader = pooch.HTTPDownloader(timeout=DOWNLOAD_TIMEOUT_SECONDS)
+    try:
+        # Pooch names the file only once it is whole and verified, so racing replicas are safe.
+        path = pooch.retrieve(
+            weights.url,
+            known_hash=f"sha256:{weights.sha256}",
+            fname=weights.filename,
+            path=cache_dir(),
+            downloader=downloader,
+        )
+    except (OSError, ValueError) as error:
+        cause = "what arrived has the wrong checksum" if type(error) is ValueError else error
+        raise RingtrueError(
+            f"{weights.filename} is missing, and downloading it failed ({cause}). "
+            f"Fetch {weights.url} and put it in {' or '.join(map(str, folders))}"
+        ) from error
+    return Path(path)
