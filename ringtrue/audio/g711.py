@@ -27,7 +27,7 @@ def _sample_of_code(law: Law) -> Pcm:
     decoder = av.Codec(f"pcm_{law}", "r").create("audio")
     decoder.sample_rate, decoder.layout = RATE, "mono"
     (frame,) = decoder.decode(av.Packet(bytes(range(256))))
-    return frame.to_ndarray()[0].astype(np.int16)
+    return frame.to_ndarray().astype(np.int16).ravel()
 
 
 @cache
