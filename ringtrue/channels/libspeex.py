@@ -1,0 +1,71 @@
+"""libspeex in wideband mode, through ctypes: FFmpeg has no encoder and no concealment for it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from ctypes import CDLL, Array, byref, c_char, c_int, c_void_p, create_string_buffer
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ringtrue.audio.pcm import Pcm
+from ringtrue.channels.libraries import load_library
+
+RATE = 16_000
+FRAME = 320  # samples: 20 ms
+
+_WIDEBAND = 1
+_SET_QUALITY = 4
+_GET_LOOKAHEAD = 39
+_BITS_SIZE = 64  # room for a SpeexBits, whose fields only the library touches
+
+
+@dataclass(frozen=True)
+class Link:
+    """An encoder and the decoder at its far end."""
+
+    _speex: CDLL
+    _encoder: c_void_p
+    _decoder: c_void_p
+    _bits: Array[c_char]
+
+    def delay(self) -> int:
+        """The samples by which the output lags the input."""
+        encoding, decoding = c_int(), c_int()
+        self._speex.speex_encoder_ctl(self._encoder, _GET_LOOKAHEAD, byref(encoding))
+        self._speex.speex_decoder_ctl(self._decoder, _GET_LOOKAHEAD, byref(decoding))
+        return encoding.value + decoding.value
+
+    def carry(self, frame: Pcm, *, lost: bool) -> Pcm:
+        """Send one frame. For a lost one, the decoder makes up what it can."""
+        samples = np.empty(FRAME, np.int16)
+        samples[:] = frame
+        self._speex.speex_bits_reset(self._bits)
+        self._speex.speex_encode_int(self._encoder, samples.ctypes, self._bits)
+        self._speex.speex_bits_rewind(self._bits)
+        self._speex.speex_decode_int(self._decoder, None if lost else self._bits, samples.ctypes)
+        return samples
+
+
+@contextmanager
+def open_link(quality: int) -> Iterator[Link]:
+    speex = _library()
+    mode = c_void_p(speex.speex_lib_get_mode(_WIDEBAND))
+    with ExitStack() as stack:
+        encoder = c_void_p(speex.speex_encoder_init(mode))
+        stack.callback(speex.speex_encoder_destroy, encoder)
+        speex.speex_encoder_ctl(encoder, _SET_QUALITY, byref(c_int(quality)))
+        decoder = c_void_p(speex.speex_decoder_init(mode))
+        stack.callback(speex.speex_decoder_destroy, decoder)
+        bits = create_string_buffer(_BITS_SIZE)
+        speex.speex_bits_init(bits)
+        stack.callback(speex.speex_bits_destroy, bits)
+        yield Link(speex, encoder, decoder, bits)
+
+
+@cache
+def _library() -> CDLL:
+    speex = load_library("speex", apt="libspeex1", brew="speex")
+    for function in (speex.speex_lib_get_mode, speex.speex_encoder_init, speex.speex_decoder_init):
+        function.restype = c_void_p
+    return speex
