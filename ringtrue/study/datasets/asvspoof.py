@@ -1,0 +1,81 @@
+"""ASVspoof's protocol files, and the corpus's layout around them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ringtrue.errors import RingtrueError
+from ringtrue.study.datasets.clips import Clip, without_repeats
+from ringtrue.study.datasets.labels import is_label, is_spoof
+
+_PART_FOLDER = re.compile(r"(?P<corpus>ASVspoof\d+_[A-Z]+)_(?P<part>train|dev|eval)")
+_AUDIO_PATTERNS = ("*.flac", "*.wav", "flac*/*.flac", "wav/*.wav", "*/flac/*.flac")
+_FIRST_LABEL_COLUMN = 3
+
+
+def protocol_of(folder: Path) -> Path | None:
+    """Return the protocol that a folder stands for: a part's own, or the corpus's dev part."""
+    folder = folder.resolve()
+    if named := _PART_FOLDER.fullmatch(folder.name):
+        found = folder.parent.glob(f"{named['corpus']}_cm_protocols/[!.]*.{named['part']}.*txt")
+    else:
+        found = folder.glob("ASVspoof*_cm_protocols/[!.]*.dev.*txt")
+    return min(found, default=None)
+
+
+def is_protocol(lines: list[str]) -> bool:
+    return any(_label_column(line.split()) for line in lines)
+
+
+def read_protocol(lines: list[str], folder: Path) -> list[Clip]:
+    listed = list(_entries(lines))
+    audio = _audio_near(folder.resolve())
+    found = next((audio[clip.path.stem] for _, clip in listed if clip.path.stem in audio), None)
+    if found is None:
+        raise RingtrueError(
+            f"none of its audio, such as {listed[0][1].path.stem}.flac, was found; keep the "
+            "protocol in the corpus's layout, or put the audio in a folder named flac beside it"
+        )
+    # A clip that is missing keeps the path it should have, to be reported as unreadable.
+    return without_repeats(
+        (line, replace(clip, path=audio.get(clip.path.stem) or found.with_stem(clip.path.stem)))
+        for line, clip in listed
+    )
+
+
+def _entries(lines: list[str]) -> Iterator[tuple[int, Clip]]:
+    for number, line in enumerate(lines, 1):
+        words = line.split()
+        if not words or words[0].startswith("#"):
+            continue
+        column = _label_column(words)
+        if column is None:
+            raise RingtrueError(
+                f"line {number}: {line.strip()[:80]!r} is not a protocol line; "
+                "write `SPEAKER UTTERANCE - ATTACK LABEL`, with bonafide or spoof as the label"
+            )
+        spoof, attack = is_spoof(words[column]), words[column - 1]
+        yield (
+            number,
+            Clip(Path(words[1]), spoof, _known(words[0]), _known(attack) if spoof else None),
+        )
+
+
+def _label_column(words: list[str]) -> int | None:
+    """Editions differ in the columns around it, but the attack always comes just before."""
+    return next((i for i in range(_FIRST_LABEL_COLUMN, len(words)) if is_label(words[i])), None)
+
+
+def _audio_near(folder: Path) -> dict[str, Path]:
+    """Index the audio by utterance. The protocol's own folder wins over the one above it."""
+    return {
+        path.stem: path
+        for root in (folder.parent, folder)
+        for pattern in _AUDIO_PATTERNS
+        for path in sorted(root.glob(pattern))
+    }
+
+
+def _known(word: str) -> str | None:
+    return None if word == "-" else word

@@ -1,0 +1,69 @@
+"""Telling which kind of data set a path is."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ringtrue.errors import RingtrueError
+from ringtrue.study.datasets import asvspoof, folders, tables
+from ringtrue.study.datasets.clips import Clip
+from ringtrue.study.datasets.text import read_lines
+
+_KINDS = (
+    "an ASVspoof folder or protocol file, a CSV with the columns path and label, "
+    "or a folder that holds bonafide and spoof folders"
+)
+_LIST_SUFFIXES = (".csv", ".tsv", ".txt")
+_SEARCH_DEPTH = 3
+_MOST_SUGGESTIONS = 10
+
+
+def load_dataset(path: Path) -> list[Clip]:
+    """Return the clips in the order listed, or by name for folders. No audio is opened."""
+    try:
+        if path.is_dir():
+            path = asvspoof.protocol_of(path) or path
+        clips = _read_folder(path) if path.is_dir() else _read_list(path)
+    except FileNotFoundError:
+        raise RingtrueError(f"{path}: no such file or folder; give {_KINDS}") from None
+    except OSError as error:
+        raise RingtrueError(
+            f"{error.filename or path}: {error.strerror}; check the path and its permissions"
+        ) from None
+    except RingtrueError as error:
+        raise RingtrueError(f"{path}: {error}") from None
+    if not clips:
+        raise RingtrueError(f"{path}: the data set has no clips; add some, or give another")
+    return clips
+
+
+def _read_list(path: Path) -> list[Clip]:
+    lines = read_lines(path)
+    if header := tables.find_header(lines):
+        return tables.read_table(lines, header, path.parent)
+    if path.suffix.lower() != ".csv" and asvspoof.is_protocol(lines):
+        return asvspoof.read_protocol(lines, path.parent)
+    raise RingtrueError(f"no header row names the columns path and label; give {_KINDS}")
+
+
+def _read_folder(folder: Path) -> list[Clip]:
+    if folders.has_label_folders(folder):
+        return folders.read_label_folders(folder)
+    inside = [str(path) for path in _datasets_in(folder, _SEARCH_DEPTH)][:_MOST_SUGGESTIONS]
+    remedy = f"one of those inside it: {', '.join(inside)}" if inside else _KINDS
+    raise RingtrueError(f"this folder is not a data set; give {remedy}")
+
+
+def _datasets_in(folder: Path, depth: int) -> Iterator[Path]:
+    for child in folders.visible_children(folder):
+        with suppress(OSError, RingtrueError):
+            if _is_dataset(child):
+                yield child
+            elif depth > 1 and child.is_dir():
+                yield from _datasets_in(child, depth - 1)
+
+
+def _is_dataset(path: Path) -> bool:
+    if path.is_dir():
+        return bool(asvspoof.protocol_of(path)) or folders.has_label_folders(path)
+    return path.suffix.lower() in _LIST_SUFFIXES and path.is_file() and bool(_read_list(path))

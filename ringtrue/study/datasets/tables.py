@@ -1,0 +1,103 @@
+"""A CSV of paths and labels, however a spreadsheet or a person saved it."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from ringtrue.errors import RingtrueError
+from ringtrue.study.datasets.clips import Clip, without_repeats
+from ringtrue.study.datasets.labels import is_spoof
+from ringtrue.study.datasets.text import plain_word
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 50  # lines
+_HEADINGS = {
+    "path": ("path", "filepath", "file", "filename"),
+    "label": ("label",),
+    "speaker": ("speaker", "speakerid"),
+    "attack": ("attack", "attackid", "system", "systemid"),
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    headings: list[str]
+
+    def column(self, field: str) -> int | None:
+        for heading in _HEADINGS[field]:
+            if self.headings.count(heading) > 1:
+                raise RingtrueError(
+                    f"line {self.line}: two columns are named {heading!r}; rename or remove one"
+                )
+            if heading in self.headings:
+                return self.headings.index(heading)
+        return None
+
+
+def find_header(lines: list[str]) -> Header | None:
+    """Find the line, and with it the delimiter, that gives a path and a label column."""
+    for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
+        for delimiter in _DELIMITERS:
+            try:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            except csv.Error:
+                continue
+            header = Header(number, delimiter, [plain_word(cell) for cell in cells])
+            if header.column("path") is not None and header.column("label") is not None:
+                return header
+    return None
+
+
+def read_table(lines: list[str], header: Header, folder: Path) -> list[Clip]:
+    return without_repeats(_clips(lines, header, folder))
+
+
+def _clips(lines: list[str], header: Header, folder: Path) -> Iterator[tuple[int, Clip]]:
+    columns = {field: header.column(field) for field in _HEADINGS}
+    for line, cells in _rows(lines, header):
+        by_column = dict[int | None, str](enumerate(cells))
+        row = {field: by_column.get(column, "") for field, column in columns.items()}
+        try:
+            path, spoof = _locate(row["path"], folder), is_spoof(row["label"])
+        except RingtrueError as error:
+            raise RingtrueError(f"line {line}: {error}") from None
+        yield line, Clip(path, spoof, _known(row["speaker"]), _known(row["attack"]))
+
+
+def _rows(lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:
+    # Strict, or an unclosed quote would swallow every row after it.
+    reader = csv.reader(
+        lines[header.line :], delimiter=header.delimiter, skipinitialspace=True, strict=True
+    )
+    line = header.line + 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and list(map(plain_word, cells)) != header.headings:
+                yield line, cells
+            line = header.line + reader.line_num + 1
+    except csv.Error:
+        raise RingtrueError(
+            f"line {line}: a quote does not close at the end of its cell; mend or remove it"
+        ) from None
+
+
+def _locate(written: str, folder: Path) -> Path:
+    if not written:
+        raise RingtrueError("the path is missing; fill it in, or remove the row")
+    path = Path(written.replace("\\", "/"))
+    windows = PureWindowsPath(written)
+    if path.drive or not windows.is_absolute():
+        return folder / path
+    # A full path from a Windows machine: the clips will have been copied along with the CSV.
+    for start in range(1, len(windows.parts)):
+        if (moved := folder.joinpath(*windows.parts[start:])).is_file():
+            return moved
+    raise RingtrueError(f"{written} is not on this machine; write paths relative to the CSV")
+
+
+def _known(cell: str) -> str | None:
+    return None if cell.casefold() in ("", "-", "n/a", "#n/a", "na", "nan", "null") else cell
