@@ -1,0 +1,50 @@
+"""Silero VAD, with its recurrent state in the open so that a call can store it."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import distribution
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ringtrue.audio.pcm import Floats, Pcm, to_floats
+from ringtrue.stored import StoredFloats
+
+FRAME = 512
+_CONTEXT = 64
+_WIDTH = 128
+
+
+@cache
+def _model() -> Any:
+    # ONNX Runtime reports usage to its makers unless this is set before it loads.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # Found by path, because importing the package would load torch.
+    path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+@dataclass
+class Vad:
+    context: StoredFloats = field(default_factory=lambda: np.zeros(_CONTEXT, np.float32))
+    hidden: StoredFloats = field(default_factory=lambda: np.zeros(_WIDTH, np.float32))
+    cell: StoredFloats = field(default_factory=lambda: np.zeros(_WIDTH, np.float32))
+
+    def listen(self, frames: Pcm) -> Floats:
+        """Return the probability of speech in each of `frames`, of shape (n, FRAME)."""
+        audio = np.concatenate([self.context, to_floats(frames.ravel())])
+        inputs = {
+            "input": sliding_window_view(audio, _CONTEXT + FRAME)[::FRAME].copy(),
+            "h": self.hidden.reshape(1, 1, _WIDTH),
+            "c": self.cell.reshape(1, 1, _WIDTH),
+        }
+        probabilities: Floats
+        probabilities, hidden, cell = _model().run(["speech_probs", "hn", "cn"], inputs)
+        self.context, self.hidden, self.cell = audio[-_CONTEXT:], hidden.ravel(), cell.ravel()
+        return probabilities

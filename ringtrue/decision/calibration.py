@@ -1,0 +1,75 @@
+"""A calibration: one Platt calibrator per prefix length, and what they were fitted on."""
+
+import hashlib
+from bisect import bisect_left
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+from ringtrue.backbones.protocol import BackboneSpec
+from ringtrue.decision.presets import PRESETS, Gate
+from ringtrue.errors import RingtrueError
+
+NAME_PATTERN = r"^\w[\w.-]{0,63}$"
+
+
+class Calibrator(BaseModel, frozen=True):
+    samples: int
+    slope: Annotated[FiniteFloat, Field(ge=0)]
+    intercept: FiniteFloat
+    lowest: FiniteFloat
+    highest: FiniteFloat
+    bonafide_calls: int
+    spoof_calls: int
+
+    def log_odds(self, score: float) -> float:
+        """Of spoof, for equal priors. A score beyond any seen earns no further confidence."""
+        return self.slope * min(max(score, self.lowest), self.highest) + self.intercept
+
+
+class FittedOn(BaseModel, frozen=True):
+    data: tuple[str, ...]
+    channels: tuple[str, ...]
+    clips: int
+    calls: int
+
+
+class Calibration(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    name: Annotated[str, Field(pattern=NAME_PATTERN)]
+    backbone: str
+    gate: str
+    fitted_on: FittedOn
+    steps: Annotated[tuple[Calibrator, ...], Field(min_length=1)]
+    """The backbone's first steps: as many as the data had enough speech for."""
+
+    @cached_property
+    def label(self) -> str:
+        numbers = [(s.samples, s.slope, s.intercept, s.lowest, s.highest) for s in self.steps]
+        return f"{self.name}@{hashlib.sha256(repr(numbers).encode()).hexdigest()[:8]}"
+
+    @cached_property
+    def lengths(self) -> tuple[int, ...]:
+        return tuple(step.samples for step in self.steps)
+
+    def log_odds(self, samples: int, score: float) -> float:
+        return self.steps[bisect_left(self.lengths, samples)].log_odds(score)
+
+    def check_fits(self, backbone: BackboneSpec, gate: Gate) -> None:
+        if self.backbone != backbone.label:
+            cause = f"was fitted for the backbone {self.backbone}, not {backbone.label}"
+            remedy = "Choose that backbone"
+        elif self.gate != gate:
+            cause = f"was fitted behind the gate '{self.gate}', not '{gate}'"
+            presets = [name for name, preset in PRESETS.items() if preset.gate == self.gate]
+            remedy = f"Use --preset {presets[0]}" if presets else "Choose another"
+        elif self.lengths != backbone.steps[: len(self.steps)]:
+            cause = f"was fitted for other steps than those of {backbone.label}"
+            remedy = "Choose another"
+        else:
+            return
+        raise RingtrueError(
+            f"The calibration '{self.name}' {cause}. "
+            f"{remedy}, or fit a new calibration with `ringtrue calibrate`."
+        )

@@ -1,0 +1,154 @@
+"""One call, as a state machine with no I/O and no clock: audio in, events out.
+
+    listening ──(the rule commits, the window fills, or a fault)──► settled ──(end)──► closed
+
+A call is listening while it has `evidence`. Settling drops that, and the caller's voice with it.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Literal, Self
+
+from ringtrue.audio.listener import BLOCK
+from ringtrue.audio.pcm import SAMPLE_RATE, Pcm
+from ringtrue.decision.detector import Detector, Provenance
+from ringtrue.decision.evidence import Evidence, Finding
+from ringtrue.decision.prefix import Prefix
+from ringtrue.decision.timeline import Timeline
+from ringtrue.decision.work import Work
+from ringtrue.wire.chunk import CallKey, Meta
+from ringtrue.wire.event import Event, Reason, Verdict
+
+FIRST_DECISION_SECONDS = 10.0
+
+_OPEN_TO_REVIEW = {Reason.CONFIDENT, Reason.UNCERTAIN}
+
+
+@dataclass
+class CallState:
+    key: CallKey
+    origin: str
+    """Tells this call from earlier ones with the same ids."""
+
+    calibration_name: str | None
+    provenance: Provenance
+    meta: Meta | None = None
+    timeline: Timeline = field(default_factory=Timeline)
+    evidence: Evidence | None = None
+    listening_since: float = 0.0
+    finding: Finding = field(default_factory=Finding)
+    announced: tuple[Verdict, Reason] | None = None
+    revision: int = 0
+    lost_chunks: int = 0
+
+
+class Call:
+    """Appends its events to `outbox`. Its `state` may be stored between any two of its methods."""
+
+    def __init__(self, detector: Detector, state: CallState, outbox: list[Event]) -> None:
+        self._detector = detector
+        self._outbox = outbox
+        self.state = state
+
+    @classmethod
+    def start(
+        cls,
+        detector: Detector,
+        key: CallKey,
+        outbox: list[Event],
+        *,
+        origin: str = "",
+        calibration: str | None = None,
+    ) -> Self:
+        state = CallState(key, origin, calibration, detector.provenance(calibration))
+        state.evidence = Evidence(Prefix.behind(detector.gate))
+        return cls(detector, state, outbox)
+
+    @classmethod
+    def resume(cls, detector: Detector, state: CallState, outbox: list[Event]) -> Self:
+        """Go on from stored state. Under another detector, only a `spoof` or a fault stands."""
+        provenance = detector.provenance(state.calibration_name)
+        reviewable = state.finding.verdict != Verdict.SPOOF and (
+            state.evidence is not None or state.finding.reason in _OPEN_TO_REVIEW
+        )
+        if provenance != state.provenance and reviewable:
+            state.provenance = provenance
+            state.finding = Finding(reason=Reason.MODEL_CHANGED)
+            state.evidence = Evidence(Prefix.behind(detector.gate), finding=state.finding)
+            state.listening_since = state.timeline.received_seconds
+        return cls(detector, state, outbox)
+
+    def hear(self, samples: Pcm, rate: int, offset_ms: float | None = None) -> Work[None]:
+        self.state.timeline.add(len(samples), rate, offset_ms)
+        if evidence := self.state.evidence:
+            yield from self._listen(evidence, evidence.prefix.listener.hear(samples, rate))
+
+    def defer(self, reason: Reason) -> None:
+        """Stop listening because of a fault. A call that has settled needs no more audio anyway."""
+        if self.state.evidence:
+            self._settle(self.state.finding.deferred(reason), self.state.timeline.seconds)
+
+    def end(self) -> Work[None]:
+        state = self.state
+        if evidence := state.evidence:
+            yield from self._listen(evidence, evidence.prefix.listener.finish(), last=True)
+        self._emit("closed", state.timeline.seconds)
+
+    def _listen(self, evidence: Evidence, blocks: Iterable[Pcm], last: bool = False) -> Work[None]:
+        state, rule = self.state, self._detector.rule
+        calibration = self._detector.calibration(state.calibration_name)
+        if calibration is None:
+            self._settle(Finding(reason=Reason.UNKNOWN_CALIBRATION), self._position(evidence))
+            return
+        for speech in blocks:
+            yield from evidence.add(speech, calibration, rule)
+            state.finding, position = evidence.finding, self._position(evidence)
+            if evidence.final:
+                self._settle(evidence.finding, position)
+                return
+            if not state.announced and position + BLOCK / SAMPLE_RATE > FIRST_DECISION_SECONDS:
+                self._announce(position)
+        if last:
+            yield from evidence.conclude(calibration, rule)
+            self._settle(evidence.finding, state.timeline.seconds)
+
+    def _position(self, evidence: Evidence) -> float:
+        state = self.state
+        heard = evidence.prefix.listener.heard / SAMPLE_RATE
+        return state.listening_since + heard + state.timeline.omitted_seconds
+
+    def _settle(self, finding: Finding, position: float) -> None:
+        self.state.finding, self.state.evidence = finding, None
+        self._announce(position)
+
+    def _announce(self, position: float) -> None:
+        news = (self.state.finding.verdict, self.state.finding.reason)
+        if news != self.state.announced:
+            self.state.announced = news
+            self._emit("decision", position)
+
+    def _emit(self, kind: Literal["decision", "closed"], position: float) -> None:
+        state, finding = self.state, self.state.finding
+        state.revision += 1
+        identity = repr((*state.key, state.origin, state.revision))
+        event = Event(
+            event=kind,
+            event_id=hashlib.sha256(identity.encode()).hexdigest()[:32],
+            revision=state.revision,
+            call_id=state.key.call_id,
+            stream_id=state.key.stream_id,
+            meta=state.meta,
+            verdict=finding.verdict,
+            leaning=finding.leaning,
+            p_spoof=finding.p_spoof,
+            reason=finding.reason,
+            audio_seconds=round(position, 3),
+            speech_seconds=round(finding.speech_seconds, 3),
+            skipped_seconds=0.0,  # a slow backbone delays speech, and never skips any
+            lost_chunks=state.lost_chunks,
+            backbone=state.provenance.backbone,
+            calibration=state.provenance.calibration,
+            rule=asdict(state.provenance.rule) | {"gate": str(state.provenance.gate)},
+        )
+        self._outbox.append(event)

@@ -1,0 +1,156 @@
+"""Everything that arrives under one pair of ids: at most one open call, and how the last ended.
+
+Like the call it wraps, a line does no I/O and has no clock. Time is what its caller reads off the
+stream's entry ids, so a replay waits, gives up and closes at exactly the same points.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ringtrue.audio.decoder import Decoder
+from ringtrue.decision.call import Call, CallState
+from ringtrue.decision.detector import Detector
+from ringtrue.decision.sequencer import Released, Sequencer
+from ringtrue.decision.work import Work
+from ringtrue.wire.chunk import CallKey, Chunk
+from ringtrue.wire.entry import Rejection
+from ringtrue.wire.event import Event, Reason
+
+STAYS_CLOSED_MS = 3_600_000
+
+
+@dataclass(frozen=True)
+class Waits:
+    reorder_ms: int = 200
+    idle_ms: int = 600_000
+
+
+class Moment(NamedTuple):
+    entry_id: str
+    clock: int
+    """Milliseconds that the partition has been running, outages left out."""
+
+    @property
+    def unix_ms(self) -> int:
+        return int(self.entry_id.partition("-")[0])
+
+
+@dataclass(frozen=True)
+class Closure:
+    unix_ms: int
+    next_seq: int
+    by_sender: bool
+
+
+@dataclass
+class OpenLine:
+    origin: str
+    idle_at: int
+    sequencer: Sequencer
+    decoder: Decoder = field(default_factory=Decoder)
+    call: CallState | None = None
+    """None until the first chunk is released, since that names the calibration."""
+
+
+class Line:
+    def __init__(self, key: CallKey, detector: Detector, waits: Waits) -> None:
+        self.key = key
+        self.open: OpenLine | None = None
+        self.closure: Closure | None = None
+        self.events: list[Event] = []
+        self.rejections: list[Rejection] = []
+        self._detector = detector
+        self._waits = waits
+
+    def resume(self, stored: OpenLine) -> None:
+        self.open = stored
+        if stored.call:
+            Call.resume(self._detector, stored.call, self.events)
+
+    @property
+    def deadline(self) -> int | None:
+        """The clock at which something happens here even if nothing arrives."""
+        if self.open is None:
+            return None
+        missing = self.open.sequencer.deadline
+        return self.open.idle_at if missing is None else missing
+
+    def deliver(self, chunk: Chunk, now: Moment) -> Work[None]:
+        yield from self.advance(now)
+        if self.open is None and not self._reopen(chunk, now):
+            return
+        assert self.open
+        self.open.idle_at = now.clock + self._waits.idle_ms
+        self.open.sequencer.add(chunk, now.clock + self._waits.reorder_ms)
+        yield from self.advance(now)
+
+    def advance(self, now: Moment) -> Work[None]:
+        if (line := self.open) is None:
+            return
+        for released in line.sequencer.release(now.clock):
+            yield from self._play(line, released)
+            if released.chunk.end:
+                yield from self._close(line, now, by_sender=True)
+                for held in line.sequencer.held:
+                    self._reject(held.chunk)
+                return
+        if line.idle_at <= now.clock and not line.sequencer.held:
+            yield from self._close(line, now, by_sender=False)
+
+    def defer(self, reason: Reason) -> None:
+        if self.open:
+            self._call(self.open).defer(reason)
+
+    def _reopen(self, chunk: Chunk, now: Moment) -> bool:
+        first_seq = 0
+        closure = self.closure
+        if closure and now.unix_ms - closure.unix_ms < STAYS_CLOSED_MS:
+            is_repeat = chunk.seq < closure.next_seq
+            if closure.by_sender:
+                if not is_repeat:
+                    self._reject(chunk)
+                return False
+            if chunk.end and not chunk.audio:  # a late goodbye to the call that closed idle
+                return False
+            # After an idle close, a sender either counts on or starts again from 0.
+            first_seq = 0 if is_repeat else closure.next_seq
+        self.open = OpenLine(now.entry_id, now.clock + self._waits.idle_ms, Sequencer(first_seq))
+        return True
+
+    def _play(self, line: OpenLine, released: Released) -> Work[None]:
+        chunk = released.chunk
+        call = self._call(line, chunk.calibration)
+        if call.state.meta is None:
+            call.state.meta = chunk.meta
+        if released.lost_before:
+            call.state.lost_chunks += released.lost_before
+            line.decoder = Decoder()
+        if chunk.unusable:
+            call.defer(Reason.BAD_AUDIO)
+        elif chunk.audio and chunk.encoding and chunk.sample_rate:
+            samples = line.decoder.decode(chunk.audio, chunk.encoding)
+            yield from call.hear(samples, chunk.sample_rate, chunk.offset_ms)
+
+    def _close(self, line: OpenLine, now: Moment, *, by_sender: bool) -> Work[None]:
+        yield from self._call(line).end()
+        self.open = None
+        self.closure = Closure(now.unix_ms, line.sequencer.next_seq, by_sender)
+
+    def _call(self, line: OpenLine, calibration: str | None = None) -> Call:
+        if line.call:
+            return Call(self._detector, line.call, self.events)
+        call = Call.start(
+            self._detector, self.key, self.events, origin=line.origin, calibration=calibration
+        )
+        line.call = call.state
+        return call
+
+    def _reject(self, chunk: Chunk) -> None:
+        rejection = Rejection(
+            cause="call_closed",
+            detail=f"chunk {chunk.seq} follows the call's end: give a new call a new stream_id",
+            call_id=chunk.call_id,
+            stream_id=chunk.stream_id,
+            size=len(chunk.audio or b""),
+        )
+        self.rejections.append(rejection)

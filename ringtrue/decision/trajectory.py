@@ -1,0 +1,38 @@
+"""A recording's raw score at every step, with no stopping: what calibrators are fitted on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ringtrue.audio.pcm import Pcm
+from ringtrue.backbones.protocol import Failed
+from ringtrue.decision.prefix import Prefix
+from ringtrue.decision.presets import Gate
+from ringtrue.decision.work import Work
+from ringtrue.errors import RingtrueError
+
+
+class Step(NamedTuple):
+    samples: int
+    score: float
+
+
+def trace(chunks: Iterable[Pcm], rate: int, gate: Gate, steps: Sequence[int]) -> Work[list[Step]]:
+    prefix = Prefix.behind(gate)
+    trajectory = []
+    for length in _steps_reached(prefix, chunks, rate, steps):
+        score = yield from prefix.score(length)
+        if isinstance(score, Failed):
+            raise RingtrueError(f"the backbone failed ({score.cause}); try --device cpu")
+        trajectory.append(Step(length, score))
+    return trajectory
+
+
+def _steps_reached(
+    prefix: Prefix, chunks: Iterable[Pcm], rate: int, steps: Sequence[int]
+) -> Iterator[int]:
+    """Feed `prefix` until its window is full or the audio ends, yielding each step on the way."""
+    for speech in prefix.listener.hear_all(chunks, rate):
+        yield from prefix.take_steps(speech, steps)
+        if prefix.reached == steps[-1]:
+            return
+    yield from prefix.take_last_step()

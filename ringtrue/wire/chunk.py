@@ -1,0 +1,59 @@
+"""Audio on its way in."""
+
+from typing import Annotated, Literal, NamedTuple, Self
+
+import msgpack
+from pydantic import BaseModel, Field, JsonValue, StrictBytes, field_validator, model_validator
+
+MAX_AUDIO_BYTES = 1 << 20
+MAX_META_BYTES = 4096
+MAX_ID_LENGTH = 256
+MIN_RATE, MAX_RATE = 8_000, 48_000
+
+Encoding = Literal["pcm16", "mulaw", "alaw"]
+Meta = dict[str, JsonValue]
+
+
+class CallKey(NamedTuple):
+    call_id: str
+    stream_id: str | None = None
+
+
+class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
+    v: Literal[1] = 1
+    call_id: Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
+    stream_id: Annotated[str, Field(max_length=MAX_ID_LENGTH)] | None = None
+    seq: Annotated[int, Field(ge=0, lt=1 << 32)]
+    offset_ms: Annotated[float, Field(ge=0, lt=1 << 32)] | None = None
+    audio: Annotated[StrictBytes, Field(max_length=MAX_AUDIO_BYTES, repr=False)] | None = None
+    encoding: Encoding | None = None
+    sample_rate: Annotated[int, Field(ge=MIN_RATE, le=MAX_RATE)] | None = None
+    end: bool | None = None
+    calibration: Annotated[str, Field(max_length=MAX_ID_LENGTH)] | None = None
+    meta: Annotated[Meta | None, Field(repr=False)] = None
+    unusable: bool = False
+    """Set on what is left of a rejected chunk, so that its call hears of the fault in order."""
+
+    @property
+    def key(self) -> CallKey:
+        return CallKey(self.call_id, self.stream_id)
+
+    def pack(self) -> bytes:
+        packed: bytes = msgpack.packb(self.model_dump(exclude_defaults=True))
+        return packed
+
+    @field_validator("meta")
+    @classmethod
+    def _meta_is_small(cls, meta: Meta | None) -> Meta | None:
+        if len(msgpack.packb(meta)) > MAX_META_BYTES:
+            raise ValueError(f"should pack into at most {MAX_META_BYTES} bytes")
+        return meta
+
+    @model_validator(mode="after")
+    def _audio_is_described(self) -> Self:
+        if self.audio is None and not (self.end or self.unusable):
+            raise ValueError("audio: is required unless end is true")
+        for name in ("encoding", "sample_rate"):
+            if self.audio and getattr(self, name) is None:
+                raise ValueError(f"{name}: is required on every chunk with audio")
+        return self

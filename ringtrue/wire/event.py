@@ -1,0 +1,67 @@
+"""Verdicts on their way out."""
+
+from enum import StrEnum
+from typing import Literal, Self
+
+import msgpack
+from pydantic import BaseModel
+
+from ringtrue.wire import FORMAT_VERSION
+from ringtrue.wire.chunk import CallKey, Meta
+
+
+class Verdict(StrEnum):
+    SPOOF = "spoof"
+    BONAFIDE = "bonafide"
+    DEFERRED = "deferred"
+
+
+class Reason(StrEnum):
+    CONFIDENT = "confident"
+    UNCERTAIN = "uncertain"
+    NO_SPEECH = "no_speech"
+    TOO_SHORT = "too_short"
+    BAD_AUDIO = "bad_audio"
+    UNKNOWN_CALIBRATION = "unknown_calibration"
+    MODEL_ERROR = "model_error"
+    MODEL_CHANGED = "model_changed"
+    INTERNAL_ERROR = "internal_error"
+
+
+class Event(BaseModel, frozen=True):
+    v: int = FORMAT_VERSION
+    event: Literal["decision", "closed"]
+    event_id: str
+    revision: int
+    at: int = 0
+    """Unix milliseconds. The engine has no clock, so whoever sends the event sets this."""
+
+    call_id: str
+    stream_id: str | None
+    meta: Meta | None
+    verdict: Verdict
+    leaning: Verdict | None
+    p_spoof: float | None
+    reason: Reason | str  # a client must be able to read reasons that are newer than it is
+    audio_seconds: float
+    speech_seconds: float
+    skipped_seconds: float
+    lost_chunks: int
+    backbone: str
+    calibration: str
+    rule: Meta
+
+    @property
+    def key(self) -> CallKey:
+        return CallKey(self.call_id, self.stream_id)
+
+    def sent_at(self, unix_ms: int) -> Self:
+        return self.model_copy(update={"at": unix_ms})
+
+    def pack(self) -> bytes:
+        packed: bytes = msgpack.packb(self.model_dump())
+        return packed
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        return cls.model_validate(msgpack.unpackb(packed))
