@@ -27,9 +27,9 @@ def load_backbone(name: str, model_dir: Path | None = None, device: str = "auto"
     from ringtrue.backbones.aasist.streaming import StreamingAasist
     from ringtrue.backbones.runtime import open_device
 
-    target = open_device(device)
-    network = load_network(_variant(name), find_weights(name, model_dir))
-    return StreamingAasist(backbone_spec(name), network, target)
+    variant, target = _variant(name), open_device(device)
+    network = load_network(variant, find_weights(name, model_dir))
+    return StreamingAasist(variant.spec, network, target)
 
 
 def load_reference(name: str, model_dir: Path | None = None) -> Backbone:
@@ -37,8 +37,8 @@ def load_reference(name: str, model_dir: Path | None = None) -> Backbone:
     from ringtrue.backbones.aasist.checkpoint import load_network
     from ringtrue.backbones.aasist.plain import PlainAasist
 
-    network = load_network(_variant(name), find_weights(name, model_dir))
-    return PlainAasist(backbone_spec(name), network)
+    variant = _variant(name)
+    return PlainAasist(variant.spec, load_network(variant, find_weights(name, model_dir)))
 
 
 def _variant(name: str) -> Variant:

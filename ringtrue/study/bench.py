@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import torch
@@ -12,6 +13,9 @@ import torch
 from ringtrue.audio.pcm import SAMPLE_RATE, Floats
 from ringtrue.backbones.catalog import load_backbone, load_reference
 from ringtrue.backbones.protocol import Backbone, Request
+
+STREAMING_RUNS = 5
+"""One is short enough for a busy neighbour to spoil it, so the median of several is taken."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,9 @@ def compare(streaming: Backbone, plain: Backbone) -> Bench:
 
     # Kernels are compiled for each new shape, of which the plain form has only one.
     plain.score([Request(audio)])
-    _trajectory(streaming, audio)
+    streaming_scores, _ = _trajectory(streaming, audio)
 
-    streaming_scores, streaming_seconds = _trajectory(streaming, audio)
+    streaming_seconds = median(_trajectory(streaming, audio)[1] for _ in range(STREAMING_RUNS))
     plain_scores, plain_seconds = _trajectory(plain, audio)
     return Bench(
         backbone=spec.label,

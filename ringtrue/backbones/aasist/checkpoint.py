@@ -51,7 +51,7 @@ def load_network(variant: Variant, path: Path) -> Network:
     network = Network(variant)
     network.load_state_dict(
         # The published network computes each block's `bn1` and then discards the result.
-        {_rename(key): tensor for key, tensor in published.items() if ".bn1." not in key}
+        {_rename(key): _flush(value) for key, value in published.items() if ".bn1." not in key}
     )
     return network.eval().requires_grad_(False)
 
@@ -67,3 +67,8 @@ def _rename(key: str) -> str:
     for pattern, replacement in _RENAMES.items():
         key = re.sub(pattern, replacement, key)
     return key
+
+
+def _flush(weights: Tensor) -> Tensor:
+    """Zero the thousands of denormals that weight decay left. Intel CPUs crawl through them."""
+    return weights.masked_fill(weights.abs() < torch.finfo(torch.float32).tiny, 0)

@@ -21,6 +21,9 @@ STEP = 16 * HOP
 
 STEPS = (*range(STEP, WINDOW, STEP), WINDOW)
 
+LONGEST_STRETCH = 32
+"""Longer stretches fall out of the CPU's cache; shorter ones spend more on their margins."""
+
 
 @dataclass(frozen=True)
 class Stretch:
@@ -51,18 +54,19 @@ def final_columns(prefix_length: int) -> int:
     return max(0, (prefix_length - LOOK_AHEAD) // HOP)
 
 
-def plan_window(prefix_length: int, cached: int, longest_stretch: int) -> Plan:
+def plan_window(prefix_length: int, cached: int) -> Plan:
     """The least work that completes a tile-padded window whose first columns are cached."""
     period = math.lcm(prefix_length, HOP) // HOP
     # The first and last columns see zero padding. Only those between them repeat.
     inner = range(1, COLUMNS - 1)
     if period >= len(inner):
-        return Plan(_split(cached, COLUMNS, longest_stretch), list(range(COLUMNS)))
+        return Plan(_split(cached, COLUMNS), list(range(COLUMNS)))
     return Plan(
-        [*_split(cached, 1 + period, longest_stretch), Stretch(COLUMNS - 1, COLUMNS)],
+        [*_split(cached, 1 + period), Stretch(COLUMNS - 1, COLUMNS)],
         [0, *(1 + (column - 1) % period for column in inner), 1 + period],
     )
 
 
-def _split(start: int, stop: int, longest: int) -> list[Stretch]:
-    return [Stretch(first, min(first + longest, stop)) for first in range(start, stop, longest)]
+def _split(start: int, stop: int) -> list[Stretch]:
+    firsts = range(start, stop, LONGEST_STRETCH)
+    return [Stretch(first, min(first + LONGEST_STRETCH, stop)) for first in firsts]

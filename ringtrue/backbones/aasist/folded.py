@@ -1,9 +1,6 @@
-"""The encoder's layers again, rearranged for speed. They compute the same function.
+"""The encoder's layers again, rearranged for speed. They compute the same function."""
 
-Maps are (batch, row, time, channel) here, the order in which convolutions run fastest.
-"""
-
-import copy
+from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
@@ -16,21 +13,24 @@ from ringtrue.backbones.aasist.encoder import FrontEnd, ResidualBlock
 class FoldedFrontEnd(nn.Module):
     def __init__(self, front_end: FrontEnd) -> None:
         super().__init__()
-        self.plain = copy.deepcopy(front_end)
+        self.filters = nn.Buffer(front_end.filters)
+        self.norm = deepcopy(front_end.norm)
 
     def forward(self, samples: Tensor) -> Tensor:
-        bands = conv1d(samples.unsqueeze(1), self.plain.filters).abs_()
+        bands = conv1d(samples.unsqueeze(1), self.filters).abs_()
         envelopes = _max_of_threes(_max_of_threes(bands, dim=1), dim=2)
-        return selu(self.plain.norm(envelopes.unsqueeze(1)))
+        return selu(self.norm(envelopes.unsqueeze(1)))
 
 
 class FoldedBlock(nn.Module):
+    """A residual block with its norm folded away, channels last, and few temporaries."""
+
     def __init__(self, block: ResidualBlock) -> None:
         super().__init__()
         self.first = fuse_conv_bn_eval(block.first, block.norm)
-        self.second = copy.deepcopy(block.second)
-        self.shortcut = copy.deepcopy(block.shortcut)
-        self.to(memory_format=torch.channels_last)
+        self.second = deepcopy(block.second)
+        self.shortcut = deepcopy(block.shortcut)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps.contiguous(memory_format=torch.channels_last)

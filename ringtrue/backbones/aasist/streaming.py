@@ -16,76 +16,87 @@ assembled window. Any other prefix length is as exact, but has fewer copies or n
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ringtrue.audio.pcm import Floats
-from ringtrue.backbones.aasist.columns import (
-    COLUMNS,
-    EARLY_BLOCKS,
-    WINDOW,
-    Plan,
-    final_columns,
-    plan_window,
-)
-from ringtrue.backbones.aasist.encoder import ROWS
+from ringtrue.backbones.aasist.columns import EARLY_BLOCKS, WINDOW, Plan, final_columns, plan_window
+from ringtrue.backbones.aasist.encoder import ROWS, ResidualBlock
 from ringtrue.backbones.aasist.folded import FoldedBlock, FoldedFrontEnd
 from ringtrue.backbones.aasist.network import Network, spoof_score
 from ringtrue.backbones.padding import tile_pad
 from ringtrue.backbones.protocol import BackboneSpec, Request, Scored
 from ringtrue.backbones.runtime import inference, map_batched
 
-LONGEST_STRETCH = 32
+BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
 class _Job:
-    window: Tensor
+    """A request, planned. Its columns are (time, row, channel), so that flat ones can be joined."""
+
+    plan: Plan
+    stretches: list[Tensor]
+    """The samples of each of the plan's stretches."""
+
     cached: Tensor
     final: int
-    plan: Plan
+
+    def assemble(self, encoded: Sequence[Tensor]) -> tuple[Tensor, Floats]:
+        """From each stretch's map: the whole window's map, and the columns that became final."""
+        fresh = [
+            maps.transpose(0, 2)[stretch.lead_in :]
+            for stretch, maps in zip(self.plan.stretches, encoded, strict=True)
+        ]
+        columns = torch.cat([self.cached, *fresh])
+        features = columns[len(self.cached) : self.final].cpu().numpy().flatten()
+        return columns[self.plan.sources].transpose(0, 2), features
 
 
 class StreamingAasist:
     def __init__(self, spec: BackboneSpec, network: Network, device: torch.device) -> None:
         self.spec = spec
         self._device = device
-        blocks = [FoldedBlock(block) for block in network.blocks]
-        self._early = nn.Sequential(FoldedFrontEnd(network.front_end), *blocks[:EARLY_BLOCKS])
-        self._early.to(device)
-        self._late = nn.Sequential(*blocks[EARLY_BLOCKS:]).to(device)
-        self._head = network.head.to(device)
-        self._column_shape = (ROWS, blocks[EARLY_BLOCKS].first.in_channels)
-        self._batch_size = 1 if device.type == "cpu" else 32
+        blocks = [
+            FoldedBlock(block) for block in network.blocks if isinstance(block, ResidualBlock)
+        ]
+        early, late = blocks[:EARLY_BLOCKS], blocks[EARLY_BLOCKS:]
+        self._early = nn.Sequential(FoldedFrontEnd(network.front_end), *early).to(device)
+        self._late = nn.Sequential(*late).to(device)
+        self._head = deepcopy(network.head).to(device)
+        self._column_shape = (ROWS, late[0].first.in_channels)
+        # One stretch keeps a core busy already, and a batch of them would fall out of its cache.
+        self._encoder_batch_size = 1 if device.type == "cpu" else BATCH_SIZE
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
-        return [Scored(spoof_score(logits), new) for logits, new in self.run(requests)]
+        return [Scored(spoof_score(logits), features) for logits, features in self.run(requests)]
 
     @inference()
     def run(self, requests: Sequence[Request]) -> list[tuple[Tensor, Floats]]:
-        """Each request's logits, and the columns that have become final."""
-        jobs = [self._job(request) for request in requests]
-        audio = [job.window[stretch.samples] for job in jobs for stretch in job.plan.stretches]
-        encoded = iter(map_batched(self._early, audio, self._batch_size))
+        """Each request's two logits, and its new features."""
+        jobs = [self._plan(request) for request in requests]
+        stretches = [samples for job in jobs for samples in job.stretches]
+        encoded = iter(map_batched(self._early, stretches, self._encoder_batch_size))
+
         windows, features = [], []
         for job in jobs:
-            fresh = [
-                maps.permute(2, 1, 0)[stretch.lead_in :]
-                for stretch, maps in zip(job.plan.stretches, encoded, strict=False)
-            ]
-            columns = torch.cat([job.cached, *fresh])
-            features.append(columns[len(job.cached) : job.final].cpu().numpy().flatten())
-            windows.append(columns[job.plan.sources].permute(2, 1, 0))
-        late = map_batched(self._late, windows, self._batch_size)
-        return list(zip(map_batched(self._head, late, 32), features, strict=True))
+            window, new = job.assemble(list(islice(encoded, len(job.stretches))))
+            windows.append(window)
+            features.append(new)
 
-    def _job(self, request: Request) -> _Job:
+        maps = map_batched(self._late, windows, self._encoder_batch_size)
+        return list(zip(map_batched(self._head, maps, BATCH_SIZE), features, strict=True))
+
+    def _plan(self, request: Request) -> _Job:
         window = torch.from_numpy(tile_pad(request.prefix, WINDOW)).to(self._device)
         final = final_columns(len(request.prefix))
-        flat = np.concatenate([np.zeros(0, np.float32), *request.features])
-        cached = torch.from_numpy(flat.reshape(-1, *self._column_shape)[:final]).to(self._device)
-        plan = plan_window(len(request.prefix), len(cached), LONGEST_STRETCH)
-        return _Job(window, cached, final, plan)
+        features = np.concatenate([np.zeros(0, np.float32), *request.features])
+        cached = torch.from_numpy(features.reshape(-1, *self._column_shape)[:final])
+        plan = plan_window(len(request.prefix), len(cached))
+        stretches = [window[stretch.samples] for stretch in plan.stretches]
+        return _Job(plan, stretches, cached.to(self._device), final)
