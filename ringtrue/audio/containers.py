@@ -17,13 +17,16 @@ from ringtrue.errors import RingtrueError
 # Playlists and concat scripts name other files and addresses, so demuxers are admitted by name.
 _DEMUXERS = "wav,w64,flac,mp3,ogg,mov,aac,matroska,aiff,au,caf,amr,asf,nistsphere"
 _CONFINED = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"}
-_AUDIO_SIGNATURE = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3[\2-\4]|....ftypM4A", re.DOTALL)
+_AUDIO_SIGNATURE = re.compile(rb"(RIFF|RF64)....WAVE|fLaC|OggS|ID3[\2-\4]|....ftypM4A", re.DOTALL)
+_BROKEN_HEADER = "the file is truncated or damaged before its first sample; copy or export it again"
 
 
 @contextmanager
 def open_container(path: Path) -> Iterator[tuple[InputContainer, float | None]]:
     """Yield a container that has an audio stream, and the seconds of it that the file promises."""
     with _open_file(path) as file, _demux(file) as container:
+        if not container.streams:
+            raise RingtrueError(_BROKEN_HEADER)
         if not container.streams.audio:
             raise RingtrueError("the file has no audio track; give a recording with sound")
         resume_at = file.tell()
@@ -60,9 +63,7 @@ def _demux(file: BinaryIO) -> InputContainer:
         return av.open(file, "r", container_options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError):
         if looks_like_audio:
-            raise RingtrueError(
-                "the file is truncated or damaged before its first sample; copy or export it again"
-            ) from None
+            raise RingtrueError(_BROKEN_HEADER) from None
         raise RingtrueError(
             "the file is not audio in a known format; convert it to WAV, FLAC, MP3, Ogg or M4A"
         ) from None

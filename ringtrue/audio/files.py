@@ -28,15 +28,19 @@ class AudioFile:
     def __init__(self, path: str | Path) -> None:
         self._frames = read_frames(Path(path))
         # Headers can be wrong about rate and layout (HE-AAC's are by design); a frame is not.
-        self._first = next(self._frames)
-        if not MIN_RATE <= self._first.rate <= _MAX_FILE_RATE:
+        first = next(self._frames)
+        if not MIN_RATE <= first.rate <= _MAX_FILE_RATE:
             self.close()
             raise RingtrueError(
-                f"the sample rate is {self._first.rate} Hz; "
+                f"the sample rate is {first.rate} Hz; "
                 f"give a recording made at {MIN_RATE} to {_MAX_FILE_RATE} Hz"
             )
-        self.rate: int = min(self._first.rate, MAX_RATE)
-        self.channels: int = self._first.layout.nb_channels
+        self.rate: int = min(first.rate, MAX_RATE)
+        self.channels: int = first.layout.nb_channels
+        self._blocks: Iterator[Pcm] = map(_to_block, _by_the_second(chain([first], self._frames)))
+        if first.rate > MAX_RATE:
+            resamplers = [Resampler(first.rate, MAX_RATE) for _ in range(self.channels)]
+            self._blocks = _resampled(self._blocks, resamplers)
 
     def __enter__(self) -> Self:
         return self
@@ -49,11 +53,7 @@ class AudioFile:
 
     def blocks(self) -> Iterator[Pcm]:
         """Yield the file, once, as arrays of shape (channels, n) of about a second each."""
-        blocks = map(_to_block, _by_the_second(chain([self._first], self._frames)))
-        if self._first.rate == self.rate:
-            return blocks
-        resamplers = [Resampler(self._first.rate, self.rate) for _ in range(self.channels)]
-        return (block for block in _resampled(blocks, resamplers) if block.size)
+        return (block for block in self._blocks if block.size)
 
 
 def read_mono(path: str | Path) -> tuple[Pcm, int]:

@@ -45,19 +45,23 @@ def is_endless_wav(file: BinaryIO) -> bool:
 
 def _is_placeholder(length: int) -> bool:
     # sox, arecord and GStreamer each write their own number close to 2 GiB.
-    return length == 0 or 0x7FFF_0000 <= length <= 0x8000_0000 or length >= 0xFFFF_0000
+    return length == 0 or 0x7FFF_0000 <= length <= 2**31 or 0xFFFF_0000 <= length < 2**32
 
 
 def _wav_data(file: BinaryIO) -> tuple[int, int] | None:
     """Return the offset and the stated length of a WAV's samples."""
     file.seek(0)
-    if not file.read(12).startswith(b"RIFF"):
+    if not file.read(12).startswith((b"RIFF", b"RF64")):
         return None
+    long_length = None
     while len(header := file.read(8)) == 8 and any(header):
         name, length = struct.unpack("<4sI", header)
+        offset = file.tell()
         if name == b"data":
-            return file.tell(), length
-        file.seek(length + length % 2, os.SEEK_CUR)
+            return offset, long_length or length
+        if name == b"ds64":
+            long_length = int.from_bytes(file.read(16)[8:], "little")
+        file.seek(offset + length + length % 2)
     return None
 
 
@@ -66,7 +70,7 @@ def _wav_is_cut(file: BinaryIO, size: int) -> bool:
     if data is None:
         return False
     offset, length = data
-    # Some writers count the header into the length, so that much may be missing.
+    # Some writers give the whole file's size as the length of its samples.
     return not _is_placeholder(length) and length not in (size, size - 8) and offset + length > size
 
 
