@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ringtrue.errors import RingtrueError
 from ringtrue.study.datasets.clips import Clip, without_repeats
@@ -12,6 +12,14 @@ from ringtrue.study.datasets.labels import is_label, is_spoof
 _PART_FOLDER = re.compile(r"(?P<corpus>ASVspoof\d+_[A-Z]+)_(?P<part>train|dev|eval)")
 _AUDIO_PATTERNS = ("*.flac", "*.wav", "flac*/*.flac", "wav/*.wav", "*/flac/*.flac")
 _FIRST_LABEL_COLUMN = 3
+
+
+class _Entry(NamedTuple):
+    line: int
+    utterance: str
+    spoof: bool
+    speaker: str | None
+    attack: str | None
 
 
 def protocol_of(folder: Path) -> Path | None:
@@ -25,29 +33,31 @@ def protocol_of(folder: Path) -> Path | None:
 
 
 def is_protocol(lines: list[str]) -> bool:
-    return any(_label_column(line.split()) for line in lines)
+    return any(_label_column(_words(line)) for line in lines)
 
 
 def read_protocol(lines: list[str], folder: Path) -> list[Clip]:
-    listed = list(_entries(lines))
+    entries = list(_entries(lines))
     audio = _audio_near(folder.resolve())
-    found = next((audio[clip.path.stem] for _, clip in listed if clip.path.stem in audio), None)
+    found = next((audio[entry.utterance] for entry in entries if entry.utterance in audio), None)
     if found is None:
         raise RingtrueError(
-            f"none of its audio, such as {listed[0][1].path.stem}.flac, was found; keep the "
+            f"none of its audio, such as {entries[0].utterance}.flac, was found; keep the "
             "protocol in the corpus's layout, or put the audio in a folder named flac beside it"
         )
-    # A clip that is missing keeps the path it should have, to be reported as unreadable.
-    return without_repeats(
-        (line, replace(clip, path=audio.get(clip.path.stem) or found.with_stem(clip.path.stem)))
-        for line, clip in listed
-    )
+
+    def clip(entry: _Entry) -> Clip:
+        # A missing clip keeps the path that it should have, to be reported as unreadable.
+        path = audio.get(entry.utterance) or found.parent / f"{entry.utterance}{found.suffix}"
+        return Clip(path, entry.spoof, entry.speaker, entry.attack)
+
+    return without_repeats((entry.line, clip(entry)) for entry in entries)
 
 
-def _entries(lines: list[str]) -> Iterator[tuple[int, Clip]]:
+def _entries(lines: list[str]) -> Iterator[_Entry]:
     for number, line in enumerate(lines, 1):
-        words = line.split()
-        if not words or words[0].startswith("#"):
+        words = _words(line)
+        if not words:
             continue
         column = _label_column(words)
         if column is None:
@@ -55,11 +65,14 @@ def _entries(lines: list[str]) -> Iterator[tuple[int, Clip]]:
                 f"line {number}: {line.strip()[:80]!r} is not a protocol line; "
                 "write `SPEAKER UTTERANCE - ATTACK LABEL`, with bonafide or spoof as the label"
             )
-        spoof, attack = is_spoof(words[column]), words[column - 1]
-        yield (
-            number,
-            Clip(Path(words[1]), spoof, _known(words[0]), _known(attack) if spoof else None),
-        )
+        utterance = words[1].removesuffix(".flac").removesuffix(".wav")
+        spoof = is_spoof(words[column])
+        attack = _known(words[column - 1]) if spoof else None
+        yield _Entry(number, utterance, spoof, _known(words[0]), attack)
+
+
+def _words(line: str) -> list[str]:
+    return line.partition("#")[0].split()
 
 
 def _label_column(words: list[str]) -> int | None:

@@ -39,6 +39,8 @@ def load_dataset(path: Path) -> list[Clip]:
 
 def _read_list(path: Path) -> list[Clip]:
     lines = read_lines(path)
+    if not any(map(str.strip, lines)):
+        raise RingtrueError(f"the file is empty; give {_KINDS}")
     if header := tables.find_header(lines):
         return tables.read_table(lines, header, path.parent)
     if path.suffix.lower() != ".csv" and asvspoof.is_protocol(lines):

@@ -1,6 +1,8 @@
 """A CSV of paths and labels, however a spreadsheet or a person saved it."""
 
 import csv
+import os
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -12,6 +14,7 @@ from ringtrue.study.datasets.text import plain_word
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
+_UNKNOWN = ("", "-", "n/a", "#n/a", "na", "nan", "null")
 _HEADINGS = {
     "path": ("path", "filepath", "file", "filename"),
     "label": ("label",),
@@ -91,13 +94,21 @@ def _locate(written: str, folder: Path) -> Path:
     path = Path(written.replace("\\", "/"))
     windows = PureWindowsPath(written)
     if path.drive or not windows.is_absolute():
-        return folder / path
+        return _as_stored(folder / path)
     # A full path from a Windows machine: the clips will have been copied along with the CSV.
     for start in range(1, len(windows.parts)):
-        if (moved := folder.joinpath(*windows.parts[start:])).is_file():
+        if (moved := _as_stored(folder.joinpath(*windows.parts[start:]))).is_file():
             return moved
     raise RingtrueError(f"{written} is not on this machine; write paths relative to the CSV")
 
 
+def _as_stored(path: Path) -> Path:
+    """An accent may be one character or two, and files that came from a Mac use two."""
+    if str(path).isascii():
+        return path
+    forms = (Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))
+    return next(filter(os.path.exists, (path, *forms)), path)
+
+
 def _known(cell: str) -> str | None:
-    return None if cell.casefold() in ("", "-", "n/a", "#n/a", "na", "nan", "null") else cell
+    return None if cell.casefold() in _UNKNOWN else unicodedata.normalize("NFC", cell)

@@ -1,6 +1,7 @@
 """Reading the text files that list clips."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from ringtrue.errors import RingtrueError
@@ -20,5 +21,5 @@ def read_lines(path: Path) -> list[str]:
 
 
 def plain_word(text: str) -> str:
-    """Drop case, spaces and punctuation, so that `Bona-fide` is `bonafide`."""
-    return re.sub(r"[\W_]", "", text.casefold())
+    """Drop case and word breaks: `Bona-fide` is `bonafide`, but `real?` is not `real`."""
+    return re.sub(r"[\s_.#-]", "", unicodedata.normalize("NFKC", text).casefold())

@@ -1,0 +1,225 @@
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from ringtrue.errors import RingtrueError
+from ringtrue.study.datasets import Clip, load_dataset
+from tests.support.data import AUDIO, needs_corpus
+
+TABLE = "path,label,speaker,attack\nreal/zoë 1.wav,bonafide,zoë,\nfake/b.wav,spoof,007,XTTS\n"
+PROTOCOL = "LA_01 LA_D_1 - - bonafide\nLA_02 LA_D_2 - A05 spoof\n"
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def saved(folder, text, name="clips.csv", encoding="utf-8"):
+    touch(folder, name)
+    (folder / name).write_bytes(text.encode(encoding))
+    return folder / name
+
+
+def refusal(path):
+    with pytest.raises(RingtrueError) as caught:
+        load_dataset(path)
+    assert str(caught.value).startswith(f"{path}: ")
+    return str(caught.value)
+
+
+@needs_corpus
+class TestCorpus:
+    @pytest.mark.parametrize(
+        ("data", "genuine", "spoofed"),
+        [
+            ("LA", 287, 297),
+            ("LA/ASVspoof2019_LA_dev", 287, 297),
+            ("LA/ASVspoof2019_LA_train", 180, 180),
+            ("LA/ASVspoof2019_LA_cm_protocols/ASVspoof2019.LA.cm.eval.trl.txt", 8, 10),
+            ("modern.csv", 306, 422),
+        ],
+    )
+    def test_every_clip_is_found(self, data, genuine, spoofed):
+        clips = load_dataset(AUDIO / data)
+        assert Counter(clip.spoof for clip in clips) == {False: genuine, True: spoofed}
+        assert all(clip.path.is_file() for clip in clips)
+
+    def test_attacks_and_systems(self):
+        attacks = {clip.attack for clip in load_dataset(AUDIO / "LA")}
+        assert attacks == {None, "A01", "A02", "A03", "A04", "A05", "A06"}
+        assert len({clip.attack for clip in load_dataset(AUDIO / "modern.csv") if clip.spoof}) == 17
+
+    def test_from_inside_a_part(self, monkeypatch):
+        monkeypatch.chdir(AUDIO / "LA/ASVspoof2019_LA_eval")
+        assert len(load_dataset(Path())) == 18
+
+    def test_the_folder_above_lists_what_it_holds(self):
+        assert refusal(AUDIO).endswith(f"inside it: {AUDIO / 'LA'}, {AUDIO / 'modern.csv'}")
+
+    def test_a_score_file_is_not_a_protocol(self):
+        assert "give an ASVspoof folder or protocol" in refusal(AUDIO / "aasist-eval-scores.txt")
+
+
+class TestTables:
+    @pytest.mark.parametrize(
+        "text",
+        [
+            pytest.param(TABLE, id="clean"),
+            pytest.param(TABLE.replace(",", ";"), id="semicolons"),
+            pytest.param(TABLE.replace(",", "\t"), id="tabs"),
+            pytest.param(TABLE.replace(",", " , "), id="spaces"),
+            pytest.param("\ufeff" + TABLE, id="BOM"),
+            pytest.param(TABLE.replace("\n", "\r\n"), id="CRLF"),
+            pytest.param(TABLE.replace("\n", "\r"), id="CR"),
+            pytest.param(TABLE.replace("\n", "\n\n , ,,\n"), id="blank rows"),
+            pytest.param('"Calls, May; path and label\n\n' + TABLE, id="title"),
+            pytest.param("sep=;\n" + TABLE.replace(",", ";"), id="sep line"),
+            pytest.param(TABLE.replace("path,label", '"File Path", LABEL '), id="headings"),
+            pytest.param(TABLE.replace("attack", "system"), id="system"),
+            pytest.param(TABLE.replace("zoë,\n", "zoë,-\n"), id="dash"),
+            pytest.param(TABLE.replace("zoë,\n", "zoë\n"), id="short row"),
+            pytest.param(
+                TABLE.replace("\n", ',"a note,\non two lines"\n').replace(
+                    'attack,"a note,\non two lines"', "attack,note"
+                ),
+                id="notes",
+            ),
+            pytest.param(TABLE.replace("/", "\\"), id="backslashes"),
+            pytest.param(TABLE.replace("fake/", "C:\\Users\\me\\fake\\"), id="drive letter"),
+            pytest.param(unicodedata.normalize("NFD", TABLE), id="decomposed accents"),
+            pytest.param(TABLE + TABLE, id="pasted twice"),
+            pytest.param(TABLE + "real/../fake/b.wav,fake\n", id="repeat spelt otherwise"),
+        ],
+    )
+    def test_as_people_save_them(self, tmp_path, text):
+        touch(tmp_path, "real/zoë 1.wav", "fake/b.wav")
+        genuine, spoofed = load_dataset(saved(tmp_path, text))
+        assert genuine.path.samefile(tmp_path / "real/zoë 1.wav")
+        assert (genuine.spoof, genuine.speaker, genuine.attack) == (False, "zoë", None)
+        assert spoofed == Clip(tmp_path / "fake/b.wav", True, "007", "XTTS")
+
+    @pytest.mark.parametrize(
+        ("labels", "spoof"),
+        [
+            (
+                ["Bonafide", "bona fide", "bona-fide", "bona_fide", "genuine", "REAL", "human"],
+                False,
+            ),
+            (["Spoof", "spoofed", "fake.", "deepfake", "synthetic", "\uff46ake"], True),
+        ],
+    )
+    def test_labels(self, tmp_path, labels, spoof):
+        rows = "".join(f"{label},/clips/{i}.wav\n" for i, label in enumerate(labels))
+        clips = load_dataset(saved(tmp_path, "label,path\n" + rows))
+        assert clips == [Clip(Path(f"/clips/{i}.wav"), spoof) for i in range(len(labels))]
+
+    @pytest.mark.parametrize(
+        ("row", "message"),
+        [
+            ("c.wav,1", "the label '1' is ambiguous, as data sets use it for either class; write"),
+            ("c.wav,0.0", "the label '0.0' is ambiguous"),
+            ("c.wav,TRUE", "the label 'TRUE' is ambiguous"),
+            ("c.wav,spof", "unknown label 'spof'; write one of bonafide, genuine"),
+            ("c.wav,real?", "unknown label 'real?'"),
+            ("c.wav", "the label is missing"),
+            (",spoof", "the path is missing"),
+            ("./fake/b.wav,real", "'b.wav' is bonafide here and spoof on line 4; remove"),
+            ("D:\\gone\\c.wav,spoof", "D:\\gone\\c.wav is not on this machine; write paths rel"),
+            ('c.wav,spoof,"Bob\nd.wav,spoof', "a quote does not close"),
+        ],
+    )
+    def test_a_bad_row_is_named_by_its_line(self, tmp_path, row, message):
+        assert f"line 6: {message}" in refusal(saved(tmp_path, f"Title\n{TABLE}\n{row}\n"))
+
+    @pytest.mark.parametrize(
+        ("text", "message"),
+        [
+            ("", "the file is empty"),
+            ("path,label\n", "has no clips"),
+            ("a.wav,spoof\n", "no header row names the columns path and label"),
+            ("path,label,Label\n", "line 1: two columns are named 'label'"),
+        ],
+    )
+    def test_a_bad_header(self, tmp_path, text, message):
+        assert message in refusal(saved(tmp_path, text))
+
+    @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+    def test_other_encodings_are_not_guessed(self, tmp_path, encoding):
+        assert "save the list of clips as UTF-8" in refusal(
+            saved(tmp_path, TABLE, encoding=encoding)
+        )
+
+
+class TestProtocols:
+    @pytest.mark.parametrize(
+        "text",
+        [
+            pytest.param(PROTOCOL, id="2019"),
+            pytest.param(
+                "LA_01 LA_D_1 alaw ita_tx bonafide bonafide notrim eval\n"
+                "LA_02 LA_D_2 alaw ita_tx A05 spoof notrim eval\n",
+                id="2021 keys",
+            ),
+            pytest.param(
+                "\ufeff# dev\r\n" + 2 * PROTOCOL.replace(" ", "\t").replace("\n", " \r\n\r\n"),
+                id="edited on Windows",
+            ),
+        ],
+    )
+    @pytest.mark.parametrize("audio", ["lists", "lists/flac", "flac", "ASVspoof2019_LA_dev/flac"])
+    def test_editions_and_layouts(self, tmp_path, text, audio):
+        touch(tmp_path / audio, "LA_D_1.flac")
+        assert load_dataset(saved(tmp_path, text, "lists/dev.txt")) == [
+            Clip(tmp_path / audio / "LA_D_1.flac", False, "LA_01", None),
+            Clip(tmp_path / audio / "LA_D_2.flac", True, "LA_02", "A05"),
+        ]
+
+    def test_no_audio(self, tmp_path):
+        assert "such as LA_D_1.flac" in refusal(saved(tmp_path, PROTOCOL, "lists/dev.txt"))
+
+    @pytest.mark.parametrize(
+        ("line", "message"),
+        [
+            ("LA_03 LA_D_3 - - 1", "line 3: 'LA_03 LA_D_3 - - 1' is not a protocol line"),
+            ("LA_01 LA_D_1 - A01 spoof", "line 3: 'LA_D_1.flac' is spoof here and bonafide on"),
+        ],
+    )
+    def test_a_bad_line(self, tmp_path, line, message):
+        touch(tmp_path, "flac/LA_D_1.flac")
+        assert message in refusal(saved(tmp_path, PROTOCOL + line, "lists/dev.txt"))
+
+
+class TestFolders:
+    def test_nested_audio_is_found_and_the_rest_skipped(self, tmp_path):
+        touch(tmp_path, "fake/xtts/2.mp3", "fake/1.WAV", "Bona Fide/a.flac", "notes/todo.txt")
+        touch(tmp_path, "fake/._1.WAV", "fake/.cache/3.wav", "fake/Thumbs.db", "README.md")
+        (tmp_path / "fake/xtts/again").symlink_to(tmp_path / "fake")
+        assert load_dataset(tmp_path) == [
+            Clip(tmp_path / "Bona Fide/a.flac", False),
+            Clip(tmp_path / "fake/1.WAV", True),
+            Clip(tmp_path / "fake/xtts/2.mp3", True),
+        ]
+
+    def test_a_misspelt_label_is_not_dropped_silently(self, tmp_path):
+        touch(tmp_path, "real/a.wav", "spof/b.wav")
+        assert "'spof' holds audio, but its name is not a label" in refusal(tmp_path)
+
+    def test_one_file_under_both_labels(self, tmp_path):
+        touch(tmp_path, "real/a.wav", "fake/b.wav")
+        (tmp_path / "fake/a.wav").symlink_to(tmp_path / "real/a.wav")
+        assert "one file with both labels" in refusal(tmp_path)
+
+    def test_a_folder_of_data_sets_lists_them(self, tmp_path):
+        touch(tmp_path, "calls/may/real/a.wav", "calls/notes.txt")
+        table = saved(tmp_path, TABLE)
+        assert refusal(tmp_path).endswith(f"inside it: {tmp_path / 'calls/may'}, {table}")
+
+    def test_nothing_to_load(self, tmp_path):
+        assert "no such file or folder" in refusal(tmp_path / "missing")
+        assert "not a data set; give an ASVspoof folder" in refusal(tmp_path)
+        (tmp_path / "real").mkdir()
+        assert "has no clips" in refusal(tmp_path)
