@@ -18,7 +18,7 @@ _WIDTH = 128
 
 
 @cache
-def _model() -> Any:
+def load_model() -> Any:
     # ONNX Runtime reports usage to its makers unless this is set before it loads.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -44,7 +44,6 @@ class Vad:
             "h": self.hidden.reshape(1, 1, _WIDTH),
             "c": self.cell.reshape(1, 1, _WIDTH),
         }
-        probabilities: Floats
-        probabilities, hidden, cell = _model().run(["speech_probs", "hn", "cn"], inputs)
+        probabilities, hidden, cell = load_model().run(["speech_probs", "hn", "cn"], inputs)
         self.context, self.hidden, self.cell = audio[-_CONTEXT:], hidden.ravel(), cell.ravel()
-        return probabilities
+        return np.asarray(probabilities, np.float32)

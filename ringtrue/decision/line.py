@@ -67,6 +67,11 @@ class Line:
         if stored.call:
             Call.resume(self._detector, stored.call, self.events)
 
+    def resume_blind(self, now: Moment) -> None:
+        """Go on with a call whose stored state cannot be read, so that it still gets its events."""
+        self.open = OpenLine(now.entry_id, now.clock + self._waits.idle_ms, Sequencer())
+        self.defer(Reason.INTERNAL_ERROR)
+
     @property
     def deadline(self) -> int | None:
         """The clock at which something happens here even if nothing arrives."""

@@ -5,7 +5,8 @@ drives one against a local backbone; the cluster drives the same generators acro
 """
 
 from collections.abc import Generator
-from typing import TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeAlias, TypeVar
 
 from ringtrue.backbones.isolation import score_each
 from ringtrue.backbones.protocol import Backbone, Request, Result
@@ -14,11 +15,21 @@ T = TypeVar("T")
 Work: TypeAlias = Generator[Request, Result, T]
 
 
-def run(work: Work[T], backbone: Backbone) -> T:
+@dataclass(frozen=True)
+class Done(Generic[T]):
+    value: T
+
+
+def advance(work: Work[T], result: Result | None = None) -> Request | Done[T]:
+    """Run `work` up to its next request, giving it the result of its last."""
     try:
-        request = next(work)
-        while True:
-            request = work.send(score_each(backbone, [request])[0])
+        return next(work) if result is None else work.send(result)
     except StopIteration as finished:
-        outcome: T = finished.value
-        return outcome
+        return Done(finished.value)
+
+
+def run(work: Work[T], backbone: Backbone) -> T:
+    step = advance(work)
+    while isinstance(step, Request):
+        step = advance(work, score_each(backbone, [step])[0])
+    return step.value

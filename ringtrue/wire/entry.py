@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import msgpack
 from pydantic import BaseModel, ValidationError
@@ -30,6 +30,9 @@ class Rejection(BaseModel, frozen=True):
     size: int
     entry_id: str | None = None
     partition: int | None = None
+
+    def of(self, entry_id: str) -> Self:
+        return self.model_copy(update={"entry_id": entry_id})
 
     def pack(self) -> bytes:
         packed: bytes = msgpack.packb(self.model_dump())

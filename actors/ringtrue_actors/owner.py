@@ -1,0 +1,134 @@
+"""The owner of one partition: hands its entries to call actors, and commits what comes of them.
+
+Nothing in memory matters. On any fault the owner is simply dropped, and the next one replays from
+the last commit to the same events.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NoReturn
+
+from ringtrue.decision.checkpoint import CLOSURE, OPEN_LINE, UnreadableCheckpointError
+from ringtrue.decision.line import Line, Moment
+from ringtrue.wire.chunk import CallKey
+from ringtrue.wire.entry import Rejection, read_entry
+from ringtrue_actors.call_actor import CallActor, Score
+from ringtrue_actors.inbox import Entry, Inbox
+from ringtrue_actors.store.partition import Changes, PartitionStore
+
+logger = logging.getLogger(__name__)
+
+_TICK_MS = 1000
+_OUTAGE_MS = 5 * _TICK_MS
+_CHECKPOINT_SECONDS = 2.0
+
+
+class Owner:
+    def __init__(
+        self, store: PartitionStore, inbox: Inbox, new_line: Callable[[CallKey], Line], score: Score
+    ) -> None:
+        self._store = store
+        self._inbox = inbox
+        self._new_line = new_line
+        self._score = score
+        self._tasks = asyncio.TaskGroup()
+        self._actors: dict[CallKey, CallActor] = {}
+        self._running: dict[CallKey, asyncio.Task[NoReturn]] = {}
+        self._changed: set[CallKey] = set()
+        self._rejections: list[Rejection] = []
+        self._now = self._committed = Moment("0-0", 0)
+        self._committed_at = time.monotonic()
+
+    async def run(self) -> None:
+        async with self._tasks:
+            await self._restore()
+            while True:
+                if entries := await self._inbox.take(self._patience()):
+                    await self._process(entries)
+                if self._commit_is_due():
+                    await self._commit()
+                if not entries and self._deadlines():
+                    await self._store.tick()
+
+    async def _restore(self) -> None:
+        self._now, checkpoints = await self._store.load()
+        self._committed = self._now
+        for key, checkpoint in checkpoints.items():
+            line = self._spawn(key).line
+            try:
+                line.resume(OPEN_LINE.unpack(checkpoint))
+            except UnreadableCheckpointError as error:
+                logger.error("Cannot read the checkpoint of the call %r: %s", key.call_id, error)
+                line.resume_blind(self._now)
+        self._inbox.read_to = self._now.entry_id.encode()
+
+    async def _process(self, entries: list[Entry]) -> None:
+        readings = [(entry_id.decode(), read_entry(fields)) for entry_id, fields in entries]
+        await self._meet({reading.chunk.key for _, reading in readings if reading.chunk})
+        for entry_id, (chunk, rejection) in readings:
+            self._now = _moment_after(self._now, entry_id)
+            if rejection:
+                self._rejections.append(rejection.of(entry_id))
+            if chunk:
+                self._actors[chunk.key].tell(chunk, self._now)
+                self._changed.add(chunk.key)
+        await self._catch_up()
+        for key, deadline in self._deadlines().items():
+            if deadline <= self._now.clock:
+                self._actors[key].tell(None, self._now)
+                self._changed.add(key)
+        await self._catch_up()
+
+    async def _meet(self, keys: Iterable[CallKey]) -> None:
+        """Give each unknown call an actor, which knows whether its ids have closed before."""
+        unknown = [key for key in keys if key not in self._actors]
+        for key, closure in zip(unknown, await self._store.closures(unknown), strict=True):
+            line = self._spawn(key).line
+            with suppress(UnreadableCheckpointError):
+                line.closure = CLOSURE.unpack(closure) if closure else None
+
+    def _spawn(self, key: CallKey) -> CallActor:
+        actor = self._actors[key] = CallActor(self._new_line(key), self._score)
+        self._running[key] = self._tasks.create_task(actor.run())
+        return actor
+
+    async def _catch_up(self) -> None:
+        for key in self._changed:
+            await self._actors[key].caught_up()
+
+    def _deadlines(self) -> dict[CallKey, int]:
+        deadlines = ((key, actor.line.deadline) for key, actor in self._actors.items())
+        return {key: deadline for key, deadline in deadlines if deadline is not None}
+
+    def _patience(self) -> float | None:
+        """How long to wait for entries before a tick or a commit is called for."""
+        if deadlines := self._deadlines().values():
+            return min(_TICK_MS, max(1, min(deadlines) - self._now.clock)) / 1000
+        return None if self._now == self._committed else _CHECKPOINT_SECONDS
+
+    def _commit_is_due(self) -> bool:
+        if self._rejections or any(self._actors[key].has_news for key in self._changed):
+            return True
+        stale = time.monotonic() - self._committed_at >= _CHECKPOINT_SECONDS
+        return stale and self._now != self._committed
+
+    async def _commit(self) -> None:
+        changes = Changes(rejections=self._rejections)
+        for key in sorted(self._changed, key=repr):
+            self._actors[key].hand_over(changes)
+        await self._store.commit(changes, self._committed, self._now)
+        for key in self._changed:
+            if not self._actors[key].line.open:
+                del self._actors[key]
+                self._running.pop(key).cancel()
+        self._changed, self._rejections = set(), []
+        self._committed, self._committed_at = self._now, time.monotonic()
+
+
+def _moment_after(previous: Moment, entry_id: str) -> Moment:
+    """Open calls mean regular ticks, so a long gap between entries was an outage, not idleness."""
+    gap = Moment(entry_id, 0).unix_ms - previous.unix_ms
+    return Moment(entry_id, previous.clock + (gap if gap <= _OUTAGE_MS else 0))

@@ -1,0 +1,1 @@
+"""All that a decider keeps in Redis."""

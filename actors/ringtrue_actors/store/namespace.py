@@ -1,0 +1,42 @@
+"""A namespace as a whole: fixing its partition count, and seeing how it stands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from redis.asyncio import Redis
+
+from ringtrue.errors import RingtrueError
+from ringtrue.wire.keys import Keys
+
+
+async def claim_namespace(redis: Redis, keys: Keys, partitions: int) -> None:
+    """Record the partition count, or refuse another: publishers would write where none reads."""
+    recorded: Any = await redis.get(keys.partition_count)
+    if recorded is None:
+        recorded = await redis.set(keys.partition_count, partitions, nx=True, get=True)
+    if recorded is not None and int(recorded) != partitions:
+        raise RingtrueError(
+            f"The namespace '{keys.namespace}' has {int(recorded)} partitions, not {partitions}. "
+            f"Use --partitions {int(recorded)}, or another --namespace."
+        )
+
+
+@dataclass(frozen=True)
+class PartitionStatus:
+    owner: str | None
+    open_calls: int
+    backlog: int
+
+
+async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
+    recorded: Any = await redis.get(keys.partition_count)
+    async with redis.pipeline(transaction=False) as pipeline:
+        for partition in range(int(recorded or 0)):
+            pipeline.get(keys.lease(partition))
+            pipeline.hlen(keys.checkpoints(partition))
+            pipeline.xlen(keys.audio(partition))
+        replies = await pipeline.execute()
+    return [
+        PartitionStatus(owner and owner.decode(), open_calls, backlog)
+        for owner, open_calls, backlog in zip(*[iter(replies)] * 3, strict=True)
+    ]

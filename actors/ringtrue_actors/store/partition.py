@@ -1,0 +1,120 @@
+"""One partition's state in Redis, and the commit that moves it forward."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgpack
+from redis.asyncio import Redis
+
+from ringtrue.decision.line import STAYS_CLOSED_MS, Moment
+from ringtrue.wire import FIELD
+from ringtrue.wire.chunk import CallKey
+from ringtrue.wire.entry import TICK, Rejection
+from ringtrue.wire.event import Event
+from ringtrue.wire.keys import Keys
+from ringtrue_actors.store.counters import Tally, count_event, count_rejection, field_name
+from ringtrue_actors.store.scripts import load_script
+
+DECISIONS_KEPT_MS = 7 * 24 * 3_600_000
+REJECTIONS_KEPT = 10_000
+
+Write = tuple[str, str, *tuple[str | bytes | int, ...]]
+"""A command, its key and its arguments."""
+
+
+class FencedError(Exception):
+    """Another owner, or an earlier commit of this one, got there first. Nothing was written."""
+
+
+class Caused(NamedTuple):
+    event: Event
+    by: Moment
+
+
+@dataclass
+class Changes:
+    """All that processing a run of entries has led to."""
+
+    events: list[Caused] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    checkpoints: dict[CallKey, bytes | None] = field(default_factory=dict)
+    closures: dict[CallKey, bytes] = field(default_factory=dict)
+
+
+class PartitionStore:
+    def __init__(self, redis: Redis, keys: Keys, partition: int, token: str) -> None:
+        self.partition = partition
+        self.stream = keys.audio(partition)
+        self._redis = redis
+        self._keys = keys
+        self._token = token
+        self._progress = keys.progress(partition)
+        self._checkpoints = keys.checkpoints(partition)
+        self._commit = load_script(redis, "commit")
+
+    async def load(self) -> tuple[Moment, dict[CallKey, bytes]]:
+        """Return the last commit's cursor, and the checkpoints of the calls that were open."""
+        async with self._redis.pipeline(transaction=True) as pipeline:
+            pipeline.hgetall(self._progress)
+            pipeline.hgetall(self._checkpoints)
+            progress, checkpoints = await pipeline.execute()
+        moment = Moment(progress.get(b"cursor", b"0-0").decode(), int(progress.get(b"clock", 0)))
+        return moment, {CallKey(*msgpack.unpackb(key)): data for key, data in checkpoints.items()}
+
+    async def closures(self, calls: Sequence[CallKey]) -> list[bytes | None]:
+        stored: Any = await self._redis.mget(map(self._closure_key, calls)) if calls else []
+        return list(stored)
+
+    async def tick(self) -> None:
+        await self._redis.xadd(self.stream, {FIELD: TICK})
+
+    async def commit(self, changes: Changes, since: Moment, until: Moment) -> None:
+        """Write the events, counts, checkpoints and cursor in one step, and free the audio."""
+        writes = [*await self._reports(changes), *self._state(changes, until)]
+        places = {self._keys.lease(self.partition): 1, self._progress: 2}
+        arguments: list[str | bytes | int] = [self._token, since.entry_id]
+        for command, key, *rest in writes:
+            arguments += [command, places.setdefault(key, len(places) + 1), len(rest), *rest]
+        if refusal := await self._commit(list(places), arguments):
+            raise FencedError(refusal.decode())
+
+    async def _reports(self, changes: Changes) -> list[Write]:
+        writes: list[Write] = []
+        tally: Tally = Counter()
+        if changes.events:
+            # Redis's clock, which also made the entry ids that lag is measured from.
+            seconds, microseconds = await self._redis.time()
+            now = seconds * 1000 + microseconds // 1000
+            for unsent, cause in changes.events:
+                event = unsent.sent_at(now)
+                count_event(tally, event, cause.unix_ms)
+                writes.append(("XADD", self._keys.decisions, "*", FIELD, event.pack()))
+            writes.append(("XTRIM", self._keys.decisions, "MINID", "~", now - DECISIONS_KEPT_MS))
+        for rejection in changes.rejections:
+            count_rejection(tally, rejection)
+            packed = rejection.model_copy(update={"partition": self.partition}).pack()
+            trim = ("MAXLEN", "~", REJECTIONS_KEPT)
+            writes.append(("XADD", self._keys.rejected, *trim, "*", FIELD, packed))
+        for counter, count in tally.items():
+            writes.append(("HINCRBY", self._keys.counters, field_name(counter), count))
+        return writes
+
+    def _state(self, changes: Changes, until: Moment) -> Iterator[Write]:
+        for call, checkpoint in changes.checkpoints.items():
+            if checkpoint is None:
+                yield "HDEL", self._checkpoints, msgpack.packb(call)
+            else:
+                yield "HSET", self._checkpoints, msgpack.packb(call), checkpoint
+        for call, closure in changes.closures.items():
+            # Twice the time that it counts for, so that a late replay still finds it.
+            yield "SET", self._closure_key(call), closure, "PX", 2 * STAYS_CLOSED_MS
+        yield "HSET", self._progress, "cursor", until.entry_id, "clock", until.clock
+        milliseconds, _, sequence = until.entry_id.partition("-")
+        yield "XTRIM", self.stream, "MINID", f"{milliseconds}-{int(sequence) + 1}"
+
+    def _closure_key(self, call: CallKey) -> str:
+        digest = hashlib.sha256(msgpack.packb(call)).hexdigest()[:32]
+        return self._keys.closed(self.partition, digest)

@@ -1,0 +1,1 @@
+"""The `ringtrue` command. Each subcommand imports what is heavy only once it runs."""

@@ -1,0 +1,50 @@
+"""`ringtrue demo`."""
+
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from ringtrue_services.cli.output import err
+from ringtrue_services.cli.send import CallSettings, send
+from ringtrue_services.settings import (
+    ClusterSettings,
+    DetectorSettings,
+    HttpSettings,
+    ModelSettings,
+    OutputSettings,
+    PlaySettings,
+    RedisSettings,
+)
+
+OwnFiles = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[FILE]...", help="Recordings to play instead of the demo's own."),
+]
+
+
+def demo(
+    names: OwnFiles = None,
+    *,
+    output: OutputSettings,
+    model: ModelSettings,
+    deciding: DetectorSettings,
+) -> None:
+    """Start a private cluster, play human and synthetic voices into it as live calls, and stop."""
+    from ringtrue_services.demo_voices import record_calls
+    from ringtrue_services.local.cluster import local_cluster
+    from ringtrue_services.local.interrupts import interrupt_once
+
+    interrupt_once()
+    with TemporaryDirectory() as folder:
+        calls = names or [path.name for path in record_calls(Path(folder), err.print)]
+        err.print("Starting Redis and Ray Serve...")
+        http = HttpSettings(port=0)
+        with local_cluster(RedisSettings(), http, model, deciding, ClusterSettings()) as running:
+            err.print(f"Playing {len(calls)} calls into {running.redis}, in real time.\n")
+            with chdir("." if names else folder):
+                store = RedisSettings(redis=running.redis)
+                send(calls, output, store, PlaySettings(), CallSettings())
+            err.print("\nStopping.")

@@ -1,0 +1,45 @@
+"""`ringtrue detect`."""
+
+from ringtrue_services.cli.files import FileNames, Files
+from ringtrue_services.cli.output import (
+    new_table,
+    print_json,
+    print_table,
+    printable,
+    probability,
+    styled_verdict,
+)
+from ringtrue_services.settings import DetectorSettings, ModelSettings, OutputSettings, SideSettings
+
+
+def detect(
+    names: FileNames,
+    output: OutputSettings,
+    sides: SideSettings,
+    model: ModelSettings,
+    deciding: DetectorSettings,
+) -> None:
+    """Give each file the verdict that it would get as a live call."""
+    from ringtrue import recordings
+
+    files = Files(names, sides.side, output.json_lines)
+    detector, backbone = deciding.load(model.backbone), model.load()
+    table = new_table(
+        "file", "side", "verdict", "reason", "leaning", numbers=("P(spoof)", "speech")
+    )
+    for name, side, event in files.each_side(lambda s: recordings.detect(s, detector, backbone)):
+        if output.json_lines:
+            print_json({"file": name, "side": side.name} | event.model_dump())
+        else:
+            table.add_row(
+                printable(name),
+                side.name,
+                styled_verdict(event.verdict),
+                event.reason,
+                event.leaning or "-",
+                probability(event.p_spoof),
+                f"{event.speech_seconds:.2f} s",
+            )
+    if table.rows:
+        print_table(table)
+    files.exit_if_any_failed()

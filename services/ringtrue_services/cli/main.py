@@ -1,0 +1,45 @@
+"""The entry point."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from ringtrue.errors import RingtrueError
+from ringtrue_services.cli.bench import bench
+from ringtrue_services.cli.calibrate import calibrate
+from ringtrue_services.cli.demo import demo
+from ringtrue_services.cli.detect import detect
+from ringtrue_services.cli.options import with_settings
+from ringtrue_services.cli.output import print_error
+from ringtrue_services.cli.score import score
+from ringtrue_services.cli.send import send
+from ringtrue_services.cli.up import up
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (detect, score, up, send, demo, calibrate, bench):
+    app.command()(with_settings(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("ringtrue"))
+        raise typer.Exit
+
+
+@app.callback()
+def ringtrue(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Tell whether the voice on a call is synthetic, is human, or cannot be told yet."""
+
+
+def main() -> None:
+    try:
+        app()
+    except RingtrueError as error:
+        print_error(str(error))
+        sys.exit(1)

@@ -1,0 +1,66 @@
+"""Printing, for people and for programs."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Column, Table
+from rich.text import Text
+
+T = TypeVar("T")
+
+# Markup is off, so that a file called "[red]" stays a name.
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+_VERDICT_STYLES = {"spoof": "bold red", "bonafide": "green", "deferred": "yellow"}
+
+
+def print_json(record: Mapping[str, object]) -> None:
+    print(json.dumps(record), flush=True)
+
+
+def print_error(message: str) -> None:
+    err.print(Text("error: ", "red") + printable(message), soft_wrap=True)
+
+
+def print_table(table: Table) -> None:
+    """In a pipe there is no screen to fit, so rows are never folded."""
+    if not out.is_terminal:
+        out.width = 10_000
+    out.print(table)
+
+
+def new_table(*headers: str, numbers: Iterable[str] = ()) -> Table:
+    columns = [Column(header, overflow="fold") for header in headers]
+    columns += [Column(header, justify="right") for header in numbers]
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+
+
+def printable(text: object) -> str:
+    """Users' text, with whatever a terminal would act on spelled out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def styled_verdict(verdict: str) -> Text:
+    return Text(verdict, _VERDICT_STYLES[verdict])
+
+
+def probability(p: float | None) -> str:
+    return "-" if p is None else f"{p:.3f}"
+
+
+def track(items: Iterable[T], title: str, total: int) -> Iterator[T]:
+    """Show progress on standard error, if that is a terminal and there is more than one item."""
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=err,
+        transient=True,
+        redirect_stdout=out.is_terminal,
+        disable=total < 2 or not err.is_terminal,
+    ) as progress:
+        yield from progress.track(items, total, description=title)

@@ -1,0 +1,77 @@
+"""The demo's calls: a recorded person, and speech synthesised on the spot, all over G.711."""
+
+import os
+import wave
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ringtrue.audio.pcm import Pcm
+from ringtrue.audio.sides import only_voice
+from ringtrue.channels import parse_channel
+from ringtrue.errors import RingtrueError
+
+_PROMPTS = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
+_PROMPT_NAMES = ("demo-congrats", "demo-echotest", "demo-instruct")
+_SECONDS = 7
+
+_VOICES_REPOSITORY = "rhasspy/piper-voices"
+_VOICES_REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
+_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+_SCRIPTS = (
+    "Hello, I have lost my card and I need to move my savings to another account today.",
+    "Good morning. I am calling to change the phone number and the address that you have for me.",
+    "I am travelling and cannot get your text messages, so please reset my password by phone.",
+)
+
+Recording = tuple[str, Pcm, int]
+
+
+def record_calls(folder: Path, say: Callable[[str], None]) -> list[Path]:
+    if not _PROMPTS.is_dir():
+        say(
+            "No human voice here: install asterisk-core-sounds-en-wav, or give your own files."
+        )
+    say("Synthesising speech...")
+    line = parse_channel("mulaw")
+    paths = []
+    for name, samples, rate in (*_human(), *_synthetic()):
+        received, rate = line.apply(samples, rate, seed=0)
+        paths.append(folder / f"{name}.wav")
+        with wave.open(str(paths[-1]), "wb") as file:
+            file.setparams((1, 2, rate, 0, "NONE", ""))
+            file.writeframes(received.tobytes())
+    return paths
+
+
+def _human() -> Iterator[Recording]:
+    for number, name in enumerate(_PROMPT_NAMES if _PROMPTS.is_dir() else (), 1):
+        side = only_voice(_PROMPTS / f"{name}.wav")
+        yield f"human-{number}", np.concatenate(list(islice(side.blocks(), _SECONDS))), side.rate
+
+
+def _synthetic() -> Iterator[Recording]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Piper loads ONNX Runtime
+    try:
+        from huggingface_hub import hf_hub_download
+        from piper import PiperVoice
+    except ImportError as error:
+        raise RingtrueError(
+            "The demo's voices need the `demo` extra: run `make demo`, or give your own files."
+        ) from error
+    try:
+        model, config = (
+            hf_hub_download(_VOICES_REPOSITORY, name, revision=_VOICES_REVISION)
+            for name in (_VOICE, f"{_VOICE}.json")
+        )
+    except OSError as error:
+        raise RingtrueError(
+            f"Cannot download a voice from huggingface.co/{_VOICES_REPOSITORY}. "
+            "Check the connection, or give your own files."
+        ) from error
+    voice = PiperVoice.load(model, config)
+    for number, script in enumerate(_SCRIPTS, 1):
+        samples = np.concatenate([part.audio_int16_array for part in voice.synthesize(script)])
+        yield f"synthetic-{number}", samples, voice.config.sample_rate

@@ -1,0 +1,85 @@
+"""Starts Redis, Ray Serve and the HTTP port in order, and stops them in the reverse."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ringtrue.backbones.catalog import find_weights
+from ringtrue.errors import RingtrueError
+from ringtrue.wire.connection import connect_async, reaching
+from ringtrue.wire.keys import DEFAULT_REDIS_PORT, Keys
+from ringtrue_actors.store.leases import Leases
+from ringtrue_actors.store.namespace import claim_namespace, read_status
+from ringtrue_services.local.http_server import serving
+from ringtrue_services.local.ray_runtime import private_ray
+from ringtrue_services.local.redis_server import private_redis
+from ringtrue_services.serve.placement import Placement
+from ringtrue_services.settings import (
+    ClusterSettings,
+    DetectorSettings,
+    HttpSettings,
+    ModelSettings,
+    RedisSettings,
+)
+from ringtrue_services.web import build_web_app
+
+_READY_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Running:
+    redis: str = field(repr=False)
+    http: str
+
+
+@contextmanager
+def local_cluster(
+    store: RedisSettings,
+    http: HttpSettings,
+    model: ModelSettings,
+    deciding: DetectorSettings,
+    cluster: ClusterSettings,
+) -> Iterator[Running]:
+    """Yield once calls are served. What a user can get wrong is checked before Ray starts."""
+    detector = deciding.load(model.backbone)
+    # Replicas have a private home, so they are told where the weights were found.
+    weights = find_weights(model.backbone, model.model_dir).absolute()
+    model = model.model_copy(update={"model_dir": weights.parent})
+    keys = Keys(store.namespace)
+    with ExitStack() as stack:
+        # Not under TMPDIR: the paths of Ray's sockets must stay short.
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ringtrue-", dir="/tmp")))
+        if store.redis is None:
+            url = stack.enter_context(private_redis(folder, DEFAULT_REDIS_PORT))
+            store = store.model_copy(update={"redis": url})
+        asyncio.run(_check_redis(store.url, keys, cluster.partitions))
+        http_url = stack.enter_context(serving(build_web_app(store.url, keys), http))
+        placement = Placement.here(model.device, cluster.backbone_replicas)
+        cpus = placement.replicas + cluster.decider_replicas
+        stack.enter_context(private_ray(folder, cpus, placement.gpus))
+
+        from ringtrue_services.serve.application import deploy
+
+        deploy(store, model, cluster, placement, detector)
+        asyncio.run(_wait_until_served(store.url, keys))
+        yield Running(store.url, http_url)
+
+
+async def _check_redis(url: str, keys: Keys, partitions: int) -> None:
+    with reaching(url):
+        async with connect_async(url) as redis:
+            await Leases(redis, keys, 1, 1).release([0])  # frees nothing, and proves scripts run
+            await claim_namespace(redis, keys, partitions)
+
+
+async def _wait_until_served(url: str, keys: Keys) -> None:
+    with reaching(url):
+        async with connect_async(url) as redis:
+            for _ in range(_READY_SECONDS * 10):
+                if all(partition.owner for partition in await read_status(redis, keys)):
+                    return
+                await asyncio.sleep(0.1)
+    raise RingtrueError(f"No decider took the partitions in {_READY_SECONDS} s. See the log above.")

@@ -1,0 +1,21 @@
+"""Every way of being told to stop is one KeyboardInterrupt, so that clean-up runs to its end."""
+
+import signal
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def interrupt_once() -> None:
+    for number in _SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
+            signal.signal(number, _interrupt)
+
+
+def ignore_interrupts() -> None:
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _interrupt(*_: object) -> None:
+    ignore_interrupts()
+    raise KeyboardInterrupt

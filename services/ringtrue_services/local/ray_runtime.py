@@ -1,0 +1,71 @@
+"""A private Ray that listens on loopback, contacts nothing else, and leaves nothing behind."""
+
+import logging
+import os
+import site
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+
+from ringtrue_services.local.interrupts import ignore_interrupts, interrupt_once
+
+_OBJECT_STORE_BYTES = 512 << 20
+
+
+@contextmanager
+def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
+    if "ray" in sys.modules:
+        raise RuntimeError("Ray reads its environment on import, so it must not be imported yet")
+    others = set(psutil.Process().children(recursive=True))
+    with patch.dict(os.environ, _confining_environment(folder)):
+        import ray
+        from ray import serve
+
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                num_gpus=gpus or None,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                _temp_dir=str(folder / "ray"),
+            )
+            interrupt_once()  # Ray has put in a handler of its own
+            serve.start(
+                proxy_location="Disabled",
+                logging_config={"log_level": "WARNING", "enable_access_log": False},
+            )
+            try:
+                yield
+            finally:
+                ignore_interrupts()
+                serve.shutdown()  # type: ignore[no-untyped-call]
+        finally:
+            started = set(psutil.Process().children(recursive=True)) - others
+            ray.shutdown()
+            _kill(started)
+
+
+def _confining_environment(folder: Path) -> dict[str, str]:
+    # Without this file in its home, Ray asks cloud metadata addresses where it is running.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+    return {
+        "HOME": str(folder),
+        "PYTHONUSERBASE": site.getuserbase(),  # which would otherwise move with the home
+        "RAY_AUTH_MODE": "token",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: bind to loopback
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+    }
+
+
+def _kill(processes: set[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, timeout=2)

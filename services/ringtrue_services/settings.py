@@ -1,0 +1,169 @@
+"""Every setting, once. A field `some_name` is the flag `--some-name` and `RINGTRUE_SOME_NAME`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel, Field
+
+from ringtrue.decision.presets import PRESETS, Preset
+from ringtrue.wire.keys import DEFAULT_NAMESPACE, DEFAULT_PARTITIONS, DEFAULT_REDIS_URL
+
+if TYPE_CHECKING:
+    from ringtrue.backbones.protocol import Backbone
+    from ringtrue.decision.detector import Detector
+    from ringtrue.decision.rule import Rule
+    from ringtrue.study.runner import Runner, Tracker
+    from ringtrue_actors.decider import DeciderConfig
+
+
+class Settings(
+    BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+):
+    pass
+
+
+class OutputSettings(Settings, frozen=True):
+    json_lines: bool = Field(default=False, alias="json")
+    """Print one JSON object a line, and nothing else, on standard output."""
+
+
+class SideSettings(Settings, frozen=True):
+    side: str | None = None
+    """The side of a stereo file to use: left, right, or a number. Default: each that differs."""
+
+
+class WeightsSettings(Settings, frozen=True):
+    backbone: str = "aasist"
+    """The network that scores speech: aasist or aasist-l."""
+
+    model_dir: Path | None = None
+    """Where to look for weights before the user's cache."""
+
+
+class ModelSettings(WeightsSettings, frozen=True):
+    device: str = "auto"
+    """A torch device. auto is CUDA if there is one, else the CPU."""
+
+    def load(self) -> "Backbone":
+        from ringtrue.backbones.catalog import load_backbone
+
+        return load_backbone(self.backbone, self.model_dir, self.device)
+
+
+class RuleSettings(Settings, frozen=True):
+    preset: Literal["safe", "paper"] = "safe"
+    """safe gates speech and waits for 1.5 s of it; paper scores all audio from the first step."""
+
+    theta: float = Field(default=0.9, gt=0.5, lt=1)
+    """How sure a step must be: P(spoof) of at least θ, or at most 1 − θ."""
+
+    k: int = Field(default=2, ge=1)
+    """How many steps in a row must agree."""
+
+    min_speech: float | None = Field(default=None, ge=0)
+    """Seconds of speech before a step counts. Default: the preset's."""
+
+    prior: float = Field(default=0.5, gt=0, lt=1)
+    """The share of calls expected to be spoof. It can withhold a verdict, never make one."""
+
+    @property
+    def protocol(self) -> Preset:
+        return PRESETS[self.preset]
+
+    def rule(self) -> "Rule":
+        from ringtrue.decision.rule import Rule
+
+        seconds = self.protocol.min_speech_seconds if self.min_speech is None else self.min_speech
+        return Rule(self.theta, self.k, seconds, self.prior)
+
+
+class DetectorSettings(RuleSettings, frozen=True):
+    calibration: str | None = None
+    """A calibration's name or file. Default: harsh, or paper under that preset."""
+
+    calibration_dir: Path | None = None
+    """A folder of your own calibrations, which flags and calls may then name."""
+
+    def load(self, backbone: str) -> "Detector":
+        from ringtrue.backbones.catalog import backbone_spec
+        from ringtrue.decision.detector import Detector
+
+        calibration = self.calibration or self.protocol.calibration
+        gate = self.protocol.gate
+        return Detector.load(
+            backbone_spec(backbone), gate, self.rule(), calibration, self.calibration_dir
+        )
+
+
+class StudySettings(Settings, frozen=True):
+    channel: list[str] | None = None
+    """A channel such as clean, mulaw or speex:q=4,loss=20%. Repeat it for several."""
+
+    jobs: int | None = Field(default=None, ge=1)
+    """How many processes score at once. Default: one a core."""
+
+    cache_dir: Path | None = None
+    """Where scores are kept, so that a run resumes. Default: the user's cache."""
+
+    def runner(self, track: "Tracker") -> "Runner":
+        from platformdirs import user_cache_path
+
+        from ringtrue.study.runner import Runner
+
+        return Runner(self.cache_dir or user_cache_path("ringtrue"), self.jobs or -1, track)
+
+
+class RedisSettings(Settings, frozen=True):
+    redis: str | None = Field(default=None, repr=False)
+    """The Redis URL. Default: the private server that `ringtrue up` starts."""
+
+    namespace: str = Field(default=DEFAULT_NAMESPACE, pattern=r"^[\w.:-]{1,64}$")
+    """The word that all keys start with."""
+
+    @property
+    def url(self) -> str:
+        return self.redis or DEFAULT_REDIS_URL
+
+
+class ClusterSettings(Settings, frozen=True):
+    partitions: int = Field(default=DEFAULT_PARTITIONS, ge=1, le=1024)
+    """How many audio streams there are. Fixed once a namespace has been used."""
+
+    backbone_replicas: int | None = Field(default=None, ge=1)
+    """Default: one a GPU, else one a core up to four."""
+
+    decider_replicas: int = Field(default=1, ge=1)
+    """How many processes share the partitions."""
+
+    reorder_ms: int = Field(default=200, ge=0, le=10_000)
+    """How long a call waits for a late chunk."""
+
+    idle_seconds: float = Field(default=600, gt=0, le=86_400)
+    """How long a call may send nothing before it is closed."""
+
+    def decider_config(self, namespace: str) -> "DeciderConfig":
+        from ringtrue.decision.line import Waits
+        from ringtrue.wire.keys import Keys
+        from ringtrue_actors.decider import DeciderConfig
+
+        waits = Waits(self.reorder_ms, round(self.idle_seconds * 1000))
+        return DeciderConfig(Keys(namespace), self.partitions, waits=waits)
+
+
+class HttpSettings(Settings, frozen=True):
+    host: str = "127.0.0.1"
+    """The address that /healthz and /metrics are served on."""
+
+    port: int = Field(default=8000, ge=0, le=65_535)
+    """Their port. 0 picks a free one."""
+
+
+class PlaySettings(SideSettings, frozen=True):
+    speed: float = Field(default=1, ge=0)
+    """1 is real time; 0 sends as fast as Redis takes it."""
+
+    concurrency: int = Field(default=20, ge=1)
+    """How many calls are open at once."""
+
+    timeout: float = Field(default=180, gt=0)
+    """Seconds to wait for a call to close after its last audio."""
