@@ -1,13 +1,43 @@
+import asyncio
 import os
+import uuid
 
+import pytest
 from hypothesis import HealthCheck, settings
 
+from ringtrue.wire.connection import connect_async
+from ringtrue.wire.keys import Keys
+from ringtrue_services.local.redis_server import private_redis
 from tests.support.data import SHARED
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 if (SHARED / "models").is_dir():
     os.environ.setdefault("RINGTRUE_MODEL_DIR", str(SHARED / "models"))
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with private_redis(tmp_path_factory.mktemp("redis")) as url:
+        yield url
+
+
+@pytest.fixture
+def keys():
+    """A namespace of the test's own."""
+    return Keys(uuid.uuid4().hex)
+
+
+@pytest.fixture
+async def redis(redis_url):
+    async with connect_async(redis_url) as client:
+        yield client
+    assert asyncio.all_tasks() == {asyncio.current_task()}, "the test left tasks behind"

@@ -12,14 +12,10 @@ from ringtrue.audio.frames import read_frames
 from ringtrue.audio.pcm import Pcm, to_pcm
 from ringtrue.audio.resample import Resampler
 from ringtrue.errors import RingtrueError
-
-MIN_RATE = 8_000
-MAX_RATE = 48_000
+from ringtrue.wire.chunk import MAX_RATE, MIN_RATE
 
 _MAX_FILE_RATE = 768_000
 _MAX_FLOAT = 8.0  # lossy codecs and hot mixes overshoot 1.0, but not by this much
-_SILENCE_PEAK = 16  # A-law has no zero, and dither is not sound
-_CROSSTALK = 0.02  # of the peak: what a lossy codec may leak between sides
 
 
 class AudioFile:
@@ -54,24 +50,6 @@ class AudioFile:
     def blocks(self) -> Iterator[Pcm]:
         """Yield the file, once, as arrays of shape (channels, n) of about a second each."""
         return (block for block in self._blocks if block.size)
-
-
-def read_mono(path: str | Path) -> tuple[Pcm, int]:
-    """Return the samples and rate of a file with one voice, though it be stored as stereo."""
-    with AudioFile(path) as file:
-        sides = np.concatenate(list(file.blocks()), axis=1)
-    if file.channels == 1:
-        return sides[0], file.rate
-    wide = sides.astype(np.int32)
-    peaks = np.abs(wide).max(axis=1)
-    loudest = peaks.argmax()
-    differences = np.abs(wide - wide[loudest]).max(axis=1)
-    if np.minimum(peaks, differences).max() > max(_SILENCE_PEAK, _CROSSTALK * peaks[loudest]):
-        raise RingtrueError(
-            f"the file has {file.channels} sides that differ, and a label fits one voice; "
-            "save the labelled side as a mono file"
-        )
-    return sides[loudest].copy(), file.rate
 
 
 def _by_the_second(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:

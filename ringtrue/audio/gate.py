@@ -11,8 +11,8 @@ from ringtrue.stored import StoredPcm
 # Calibrations name the gate they were fitted behind: a change here needs a new `Gate` version.
 _OPENS = 0.5
 _CLOSES = 0.35
-_SURE = 0.9
-# Music makes the VAD waver for up to half a second, but seldom makes it sure.
+_SURE = 0.97
+# Music can make the VAD waver for a second, but not make it this sure.
 _SURE_FRAMES_NEEDED = 6
 _MAX_HELD = 32 * FRAME
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +56,8 @@ def find_sides(path: Path, wanted: str | None = None) -> list[Side]:
     return [side(index, _name(index) if len(distinct) > 1 else "mono") for index in distinct]
 
 
-def only_voice(path: Path) -> Side:
-    """The one side of a recording that holds sound, though it be stored as stereo."""
+def read_mono(path: Path, max_seconds: int | None = None) -> tuple[Pcm, int]:
+    """Return the samples and rate of a recording of one voice, though it be stored as stereo."""
     sides = find_sides(path)
     voiced = [side for side in sides if not side.silent] or sides[:1]
     if len(voiced) > 1:
@@ -64,7 +65,7 @@ def only_voice(path: Path) -> Side:
             f"the file has {len(voiced)} sides that differ, and a label fits one voice; "
             "save the labelled side as a mono file"
         )
-    return voiced[0]
+    return np.concatenate(list(islice(voiced[0].blocks(), max_seconds))), voiced[0].rate
 
 
 def side_index(name: str) -> int:

@@ -3,15 +3,12 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 from ringtrue.audio.gate import SpeechGate
 from ringtrue.audio.listener import Listener
 from ringtrue.audio.pcm import Pcm
-from ringtrue.audio.sides import only_voice
+from ringtrue.audio.sides import read_mono
 from ringtrue.decision.presets import Gate
 from ringtrue.errors import RingtrueError
 from ringtrue.study.datasets import Clip
@@ -19,6 +16,7 @@ from ringtrue.study.runner import Job, Runner
 
 # Only a recording's first window is scored, and this leaves it room to start late.
 _MAX_SECONDS = 120
+_EMPTY = hashlib.sha256().hexdigest()
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,10 @@ def survey(clips: Sequence[Clip], runner: Runner) -> Survey:
         except OSError as error:
             unreadable[clip.path] = f"{error.strerror}; check the path"
             continue
-        if (
-            first := unique.setdefault(digest, clip)
-        ).spoof != clip.spoof and clip.path.stat().st_size:
+        first = unique.setdefault(digest, clip)
+        if first is not clip and digest == _EMPTY:
+            unreadable[clip.path] = "the file is empty; record or copy it again"
+        elif first.spoof != clip.spoof:
             raise RingtrueError(
                 f"{first.path} and {clip.path} are the same recording with opposite labels. "
                 "Remove the wrong one."
@@ -66,8 +65,7 @@ def survey(clips: Sequence[Clip], runner: Runner) -> Survey:
 
 
 def read_clip(path: Path) -> tuple[Pcm, int]:
-    side = only_voice(path)
-    return np.concatenate(list(islice(side.blocks(), _MAX_SECONDS))), side.rate
+    return read_mono(path, _MAX_SECONDS)
 
 
 def _speech_samples(path: Path) -> int:

@@ -3,13 +3,12 @@
 import os
 import wave
 from collections.abc import Callable, Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ringtrue.audio.pcm import Pcm
-from ringtrue.audio.sides import only_voice
+from ringtrue.audio.sides import read_mono
 from ringtrue.channels import parse_channel
 from ringtrue.errors import RingtrueError
 
@@ -31,9 +30,7 @@ Recording = tuple[str, Pcm, int]
 
 def record_calls(folder: Path, say: Callable[[str], None]) -> list[Path]:
     if not _PROMPTS.is_dir():
-        say(
-            "No human voice here: install asterisk-core-sounds-en-wav, or give your own files."
-        )
+        say("No human voice here: install asterisk-core-sounds-en-wav, or give your own files.")
     say("Synthesising speech...")
     line = parse_channel("mulaw")
     paths = []
@@ -48,8 +45,7 @@ def record_calls(folder: Path, say: Callable[[str], None]) -> list[Path]:
 
 def _human() -> Iterator[Recording]:
     for number, name in enumerate(_PROMPT_NAMES if _PROMPTS.is_dir() else (), 1):
-        side = only_voice(_PROMPTS / f"{name}.wav")
-        yield f"human-{number}", np.concatenate(list(islice(side.blocks(), _SECONDS))), side.rate
+        yield f"human-{number}", *read_mono(_PROMPTS / f"{name}.wav", _SECONDS)
 
 
 def _synthetic() -> Iterator[Recording]:

@@ -45,8 +45,12 @@ class ModelSettings(WeightsSettings, frozen=True):
     """A torch device. auto is CUDA if there is one, else the CPU."""
 
     def load(self) -> "Backbone":
+        import torch
+
         from ringtrue.backbones.catalog import load_backbone
 
+        # A step is too little work to share: on a busy machine more threads are many times slower.
+        torch.set_num_threads(1)
         return load_backbone(self.backbone, self.model_dir, self.device)
 
 

@@ -57,7 +57,9 @@ class PartitionStore:
 
     async def load(self) -> tuple[Moment, dict[CallKey, bytes]]:
         """Return the last commit's cursor, and the checkpoints of the calls that were open."""
-        async with self._redis.pipeline(transaction=True) as pipeline:
+        # Not MULTI, which a full Redis refuses. With the cursor read first, a commit that slips
+        # in between only fences this owner's first commit.
+        async with self._redis.pipeline(transaction=False) as pipeline:
             pipeline.hgetall(self._progress)
             pipeline.hgetall(self._checkpoints)
             progress, checkpoints = await pipeline.execute()

@@ -1,9 +1,10 @@
 """`ringtrue up`."""
 
-from contextlib import suppress
+import json
+import sys
+from contextlib import redirect_stdout, suppress
 from threading import Event
 
-from ringtrue_services.cli.output import print_json
 from ringtrue_services.settings import (
     ClusterSettings,
     DetectorSettings,
@@ -26,14 +27,14 @@ def up(
     from ringtrue_services.local.interrupts import interrupt_once
 
     interrupt_once()
-    with suppress(KeyboardInterrupt):
+    stdout = sys.stdout
+    with suppress(KeyboardInterrupt), redirect_stdout(sys.stderr):  # Ray prints its log
         from ringtrue.wire.connection import without_secrets
         from ringtrue_services.local.cluster import local_cluster
 
         with local_cluster(store, http, model, deciding, cluster) as running:
             redis = without_secrets(running.redis)
-            if output.json_lines:
-                print_json({"event": "ready", "redis": redis, "http": running.http})
-            else:
-                print(f"ready {redis} {running.http}", flush=True)
+            ready = {"event": "ready", "redis": redis, "http": running.http}
+            line = json.dumps(ready) if output.json_lines else " ".join(ready.values())
+            print(line, file=stdout, flush=True)
             Event().wait()

@@ -61,9 +61,9 @@ def local_cluster(
         cpus = placement.replicas + cluster.decider_replicas
         stack.enter_context(private_ray(folder, cpus, placement.gpus))
 
-        from ringtrue_services.serve.application import deploy
+        from ringtrue_services.serve.application import deployed
 
-        deploy(store, model, cluster, placement, detector)
+        stack.enter_context(deployed(store, model, cluster, placement, detector))
         asyncio.run(_wait_until_served(store.url, keys))
         yield Running(store.url, http_url)
 

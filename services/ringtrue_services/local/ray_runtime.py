@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import sys
 from collections.abc import Iterator
@@ -23,7 +24,6 @@ def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
     others = set(psutil.Process().children(recursive=True))
     with patch.dict(os.environ, _confining_environment(folder)):
         import ray
-        from ray import serve
 
         try:
             ray.init(
@@ -36,16 +36,9 @@ def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
                 _temp_dir=str(folder / "ray"),
             )
             interrupt_once()  # Ray has put in a handler of its own
-            serve.start(
-                proxy_location="Disabled",
-                logging_config={"log_level": "WARNING", "enable_access_log": False},
-            )
-            try:
-                yield
-            finally:
-                ignore_interrupts()
-                serve.shutdown()  # type: ignore[no-untyped-call]
+            yield
         finally:
+            ignore_interrupts()
             started = set(psutil.Process().children(recursive=True)) - others
             ray.shutdown()
             _kill(started)
@@ -57,7 +50,9 @@ def _confining_environment(folder: Path) -> dict[str, str]:
     return {
         "HOME": str(folder),
         "PYTHONUSERBASE": site.getuserbase(),  # which would otherwise move with the home
+        "PYTHONWARNINGS": "ignore::DeprecationWarning",
         "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: bind to loopback
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",

@@ -26,7 +26,17 @@ def private_redis(folder: Path, preferred_port: int = 0) -> Iterator[str]:
             "(apt install redis-server, or brew install redis), or give --redis URL."
         )
     port, log = _free_port(preferred_port), folder / "redis.log"
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", str(folder)]
+    command = [
+        program,
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--save",
+        "",
+        "--dir",
+        str(folder),
+    ]
     # In a session of its own, Ctrl-C does not reach it before the deciders have handed over.
     with (
         log.open("wb") as output,

@@ -15,10 +15,11 @@ from ringtrue.decision.presets import Gate
 from ringtrue.decision.trajectory import trace
 from ringtrue.decision.work import run
 from ringtrue_actors.batcher import MAX_BATCH_SECONDS, seconds_of
+from ringtrue_services.serve.binding import bind_to_node_address
 from ringtrue_services.settings import ModelSettings
 
 # Also the most that one decider's request can hold, with room to spare: Serve refuses a larger one.
-_MAX_MERGED_SECONDS = 4 * MAX_BATCH_SECONDS
+MAX_MERGED_SECONDS = 4 * MAX_BATCH_SECONDS
 
 
 def _size(batches: list[list[Request]]) -> int:
@@ -27,6 +28,7 @@ def _size(batches: list[list[Request]]) -> int:
 
 class BackboneReplica:
     def __init__(self, model: ModelSettings) -> None:
+        bind_to_node_address()
         self._backbone = model.load()
         self._thread = ThreadPoolExecutor(1)  # keeps torch off the event loop
         self._thread.submit(_warm_up, self._backbone).result()
@@ -36,7 +38,7 @@ class BackboneReplica:
         results: list[Result] = await asyncio.shield(self._merged(requests))
         return results
 
-    @serve.batch(max_batch_size=_MAX_MERGED_SECONDS, batch_wait_timeout_s=0, batch_size_fn=_size)
+    @serve.batch(max_batch_size=MAX_MERGED_SECONDS, batch_wait_timeout_s=0, batch_size_fn=_size)
     async def _merged(self, batches: list[list[Request]]) -> list[list[Result]]:
         requests = list(chain.from_iterable(batches))
         scoring = self._thread.submit(score_each, self._backbone, requests)

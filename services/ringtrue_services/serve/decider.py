@@ -12,6 +12,7 @@ from ringtrue.decision.detector import Detector
 from ringtrue.wire.connection import connect_async
 from ringtrue_actors.batcher import Batcher
 from ringtrue_actors.decider import Decider, DeciderConfig
+from ringtrue_services.serve.binding import bind_to_node_address
 from ringtrue_services.settings import RedisSettings
 
 
@@ -24,6 +25,7 @@ class DeciderReplica:
         config: DeciderConfig,
         detector: Detector,
     ) -> None:
+        bind_to_node_address()
         load_model()
         self._backbone = backbone
         self._redis = connect_async(store.url)

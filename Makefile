@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+AUDIO ?= ../shared/audio
+
+ifneq ($(wildcard ../shared/models),)
+export RINGTRUE_MODEL_DIR ?= $(abspath ../shared/models)
+endif
+
+.PHONY: demo test test-long lint setup calibrations constraints
+
+# `make demo FILES="a.wav b.mp3"` plays your own recordings.
+demo: setup
+	$(BIN)/ringtrue demo $(FILES)
+
+test: lint
+	$(BIN)/pytest
+
+test-long: setup
+	$(BIN)/pytest -m long --timeout 1800
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+setup: .venv/installed
+	@PYTHON=$(PYTHON) scripts/system-packages.sh
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "ringtrue needs Python 3.11 or later: make PYTHON=python3.11 ..." >&2; exit 1; }
+	@PYTHON=$(PYTHON) scripts/system-packages.sh
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt) -c constraints.txt
+	$(BIN)/pip install --quiet -e '.[demo,dev]' -c constraints.txt
+	touch $@
+
+# Rebuilds the shipped calibrations. Scores are cached, so a stopped run resumes.
+calibrations: setup
+	for backbone in aasist aasist-l; do \
+		$(BIN)/ringtrue calibrate $(AUDIO)/LA $(AUDIO)/modern.csv --backbone $$backbone \
+			--output ringtrue/calibrations/$$backbone/harsh.json && \
+		$(BIN)/ringtrue calibrate $(AUDIO)/LA --preset paper --backbone $$backbone \
+			--output ringtrue/calibrations/$$backbone/paper.json || exit 1; \
+	done
+
+# Pins what the virtual environment holds now.
+constraints:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

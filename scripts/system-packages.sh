@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Installs the programs, libraries and recordings that are missing, or says what to install.
+set -euo pipefail
+
+apt_packages=() brew_packages=()
+
+if ! command -v redis-server >/dev/null && ! command -v valkey-server >/dev/null; then
+  apt_packages+=(redis-server) brew_packages+=(redis)
+fi
+
+has_library() {
+  PATH="$PATH:/sbin" ldconfig -p 2>/dev/null | grep "lib$1\.so" >/dev/null ||
+    [ -e "$(brew --prefix 2>/dev/null)/lib/lib$1.dylib" ]
+}
+if ! has_library speex; then
+  apt_packages+=(libspeex1) brew_packages+=(speex)
+fi
+
+if command -v apt-get >/dev/null; then
+  # A human voice and hold music, which only Debian and its kin package.
+  [ -d /usr/share/asterisk/sounds/en_US_f_Allison ] || apt_packages+=(asterisk-core-sounds-en-wav)
+  [ -d /usr/share/asterisk/moh ] || apt_packages+=(asterisk-moh-opsound-wav)
+  "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || apt_packages+=(python3-venv)
+fi
+
+[ ${#apt_packages[@]} -gt 0 ] || exit 0
+
+as_root() {
+  if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+if command -v apt-get >/dev/null; then
+  as_root apt-get update -qq &&
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${apt_packages[@]}" && exit 0
+  echo "Run this as root, then try again: apt-get install ${apt_packages[*]}" >&2
+elif command -v brew >/dev/null; then
+  brew install "${brew_packages[@]}" && exit 0
+  echo "Run this, then try again: brew install ${brew_packages[*]}" >&2
+else
+  echo "Install these with your package manager, then try again: ${brew_packages[*]}" >&2
+fi
+exit 1

@@ -1,0 +1,133 @@
+import asyncio
+from itertools import chain, zip_longest
+
+import msgpack
+import pytest
+
+from ringtrue.wire.keys import partition_of
+from tests.support.data import needs_prompts
+from tests.support.deciders import (
+    PARTITIONS,
+    deciding,
+    events,
+    eventually,
+    owners,
+    publish,
+    rejections,
+    until_closed,
+    until_committed,
+)
+from tests.support.engine import always, checksum, chunks_of, play, speech
+
+pytestmark = needs_prompts
+VOICES = {f"call-{n}": lambda n=n: speech(9)[n * 900 :][:44_000] for n in range(8)}
+
+
+def interleaved():
+    calls = [chunks_of(voice(), call_id=call_id) for call_id, voice in VOICES.items()]
+    return [chunk for chunk in chain.from_iterable(zip_longest(*calls)) if chunk]
+
+
+def assert_as_if_undisturbed(found):
+    def told(events):
+        return [event.model_dump(exclude={"at", "event_id", "call_id"}) for event in events]
+
+    for call_id, voice in VOICES.items():
+        own = [event for event in found if event.call_id == call_id]
+        assert told(own) == told(play(voice(), checksum()).events)
+
+
+async def test_concurrent_calls_get_the_engines_events_and_leave_nothing_behind(redis, keys):
+    async with deciding(redis, keys, checksum()):
+        await publish(redis, keys, interleaved())
+        assert_as_if_undisturbed(await until_closed(redis, keys, len(VOICES)))
+        await until_committed(redis, keys)
+        assert not await redis.exists(*map(keys.checkpoints, range(PARTITIONS)))
+        assert not [task for task in asyncio.all_tasks() if "CallActor" in repr(task)]
+
+
+async def test_a_new_decider_goes_on_from_checkpoints_alone(redis, keys):
+    chunks = interleaved()
+    async with deciding(redis, keys, checksum()):
+        await publish(redis, keys, chunks[:200])
+        await until_committed(redis, keys)
+    assert await owners(redis, keys) == [None] * PARTITIONS
+    await publish(redis, keys, chunks[200:])
+    async with deciding(redis, keys, checksum()):
+        assert_as_if_undisturbed(await until_closed(redis, keys, len(VOICES)))
+
+
+async def test_a_second_decider_takes_half_the_partitions_in_mid_call(redis, keys):
+    chunks = interleaved()
+    async with deciding(redis, keys, checksum()):
+        await publish(redis, keys, chunks[:200])
+        async with deciding(redis, keys, checksum()):
+            shared = await eventually(
+                lambda: owners(redis, keys), lambda found: all(found) and len(set(found)) == 2
+            )
+            assert shared.count(shared[0]) == 2
+            await publish(redis, keys, chunks[200:300])
+        await publish(redis, keys, chunks[300:])
+        assert_as_if_undisturbed(await until_closed(redis, keys, len(VOICES)))
+
+
+async def test_bad_entries_are_rejected_and_harm_no_other_call(redis, keys):
+    bad = {"call_id": "bad", "seq": 0, "audio": b"x", "encoding": "opus", "sample_rate": 8000}
+    stream = keys.audio(partition_of("call", PARTITIONS))
+    chunks = chunks_of(speech(4))
+    async with deciding(redis, keys, always(9)):
+        await publish(redis, keys, chunks[:5])
+        await redis.xadd(stream, {"msg": b"\xc1"})
+        entry_id = await redis.xadd(stream, {"msg": msgpack.packb(bad | {"end": True})})
+        await publish(redis, keys, chunks[5:])
+        found = await until_closed(redis, keys, 2)
+    assert {e.call_id: e.reason for e in found} == {"bad": "bad_audio", "call": "confident"}
+    broken, unknown = await rejections(redis, keys)
+    assert broken["cause"] == "bad_msgpack"
+    assert (unknown["call_id"], unknown["entry_id"]) == ("bad", entry_id.decode())
+
+
+async def test_a_missing_chunk_is_given_up_on_though_nothing_more_arrives(redis, keys):
+    first, _, *rest = chunks_of(speech(1))
+    async with deciding(redis, keys, always(9)):
+        await publish(redis, keys, [first, *rest])
+        assert (await until_closed(redis, keys))[-1].lost_chunks == 1
+
+
+async def test_a_call_that_drops_with_no_goodbye_closes_once(redis, keys):
+    async with deciding(redis, keys, always(9), idle_ms=300):
+        await publish(redis, keys, chunks_of(speech(0.5), cuts=[], end=False))
+        await until_closed(redis, keys)
+        await until_committed(redis, keys)
+    assert [event.event for event in await events(redis, keys)] == ["decision", "closed"]
+
+
+async def test_an_outage_is_not_idleness(redis, keys):
+    stream = keys.audio(partition_of("call", PARTITIONS))
+    for hour, chunk in enumerate(chunks_of(speech(4), cuts=[16_000]), 1):
+        await redis.xadd(stream, {"msg": chunk.pack()}, id=f"{hour * 3_600_000}-0")
+    async with deciding(redis, keys, always(9)):
+        found = await until_closed(redis, keys)
+    assert [event.verdict for event in found] == ["spoof", "spoof"]
+
+
+async def test_a_closed_call_stays_closed_under_the_next_owner(redis, keys):
+    chunks = chunks_of(speech(1))
+    async with deciding(redis, keys, always(9)):
+        await publish(redis, keys, chunks)
+        await until_closed(redis, keys)
+    async with deciding(redis, keys, always(9)):
+        await publish(redis, keys, [*chunks, chunks[0].model_copy(update={"seq": 99})])
+        [rejection] = await eventually(lambda: rejections(redis, keys))
+    assert rejection["cause"] == "call_closed"
+    assert len(await events(redis, keys)) == 2
+
+
+@pytest.mark.parametrize("checkpoint", [b"damaged", msgpack.packb([99, {}])])
+async def test_a_call_whose_checkpoint_cannot_be_read_is_deferred(redis, keys, checkpoint):
+    hash_key = keys.checkpoints(partition_of("call", PARTITIONS))
+    await redis.hset(hash_key, msgpack.packb(["call", None]), checkpoint)
+    async with deciding(redis, keys, always(-9)):
+        await publish(redis, keys, chunks_of(speech(4))[10:])
+        found = await until_closed(redis, keys)
+    assert [event.reason for event in found] == ["internal_error"] * 2

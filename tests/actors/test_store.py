@@ -1,0 +1,108 @@
+import asyncio
+
+import pytest
+from redis import ResponseError
+
+from ringtrue.decision.line import Moment
+from ringtrue.errors import RingtrueError
+from ringtrue.wire.chunk import CallKey
+from ringtrue_actors.store.counters import read_tally
+from ringtrue_actors.store.leases import Leases
+from ringtrue_actors.store.namespace import claim_namespace
+from ringtrue_actors.store.partition import Caused, Changes, FencedError, PartitionStore
+from tests.support.engine import always, play, silence
+
+START, LATER = Moment("0-0", 0), Moment("5-0", 40)
+OPEN = CallKey("open", "stream")
+
+
+@pytest.fixture
+async def store(redis, keys):
+    leases = Leases(redis, keys, 1, 60_000)
+    await leases.renew()
+    for entry_id in ("4-0", "5-0", "5-1"):
+        await redis.xadd(keys.audio(0), {"msg": b""}, id=entry_id)
+    return PartitionStore(redis, keys, 0, leases.token)
+
+
+@pytest.fixture
+def changes():
+    events = [Caused(event, LATER) for event in play(silence(0.1), always(0)).events]
+    return Changes(events, checkpoints={OPEN: b"state"}, closures={CallKey("call"): b"closure"})
+
+
+async def everything(redis, keys):
+    return {key: await redis.dump(key) for key in await redis.keys(f"*{keys.namespace}*")}
+
+
+async def test_a_commit_writes_it_all_and_frees_the_audio_up_to_its_cursor(
+    redis, keys, store, changes
+):
+    await store.commit(changes, START, LATER)
+    assert await store.load() == (LATER, {OPEN: b"state"})
+    assert await store.closures([CallKey("call"), OPEN]) == [b"closure", None]
+    assert await redis.xlen(keys.decisions) == 2
+    assert (
+        sum(n for (name, *_), n in (await read_tally(redis, keys)).items() if name == "outcome")
+        == 2
+    )
+    assert [entry_id for entry_id, _ in await redis.xrange(keys.audio(0))] == [b"5-1"]
+
+
+async def test_an_owner_that_lost_its_lease_writes_nothing(redis, keys, store, changes):
+    await redis.set(keys.lease(0), "another")
+    before = await everything(redis, keys)
+    with pytest.raises(FencedError, match="lease"):
+        await store.commit(changes, START, LATER)
+    assert await everything(redis, keys) == before
+
+
+async def test_a_repeated_commit_writes_nothing(redis, keys, store, changes):
+    await store.commit(changes, START, LATER)
+    with pytest.raises(FencedError, match="cursor"):
+        await store.commit(changes, START, LATER)
+    assert await redis.xlen(keys.decisions) == 2
+
+
+async def test_a_commit_that_would_fail_midway_does_not_begin(redis, keys, store, changes):
+    await redis.set(keys.checkpoints(0), "not a hash")
+    before = await everything(redis, keys)
+    with pytest.raises(ResponseError, match="WRONGTYPE"):
+        await store.commit(changes, START, LATER)
+    assert await everything(redis, keys) == before
+
+
+async def test_a_commit_runs_when_memory_is_full(redis, keys, store, changes):
+    await redis.config_set("maxmemory", 1)
+    try:
+        await store.commit(changes, START, LATER)
+        assert await store.load() == (LATER, {OPEN: b"state"})
+    finally:
+        await redis.config_set("maxmemory", 0)
+
+
+async def test_partitions_spread_evenly_and_never_have_two_owners(redis, keys):
+    deciders = [Leases(redis, keys, 64, 60_000) for _ in range(10)]
+    kept = {}
+    for decider in deciders * 3:
+        kept[decider], surplus = await decider.renew()
+        await decider.release(surplus)
+        held = [partition for each in kept.values() for partition in each]
+        assert len(held) == len(set(held))
+    assert sorted(map(len, kept.values())) == [6] * 6 + [7] * 4
+
+
+async def test_a_lease_that_runs_out_is_taken_and_its_old_owner_cannot_free_it(redis, keys):
+    old, new = Leases(redis, keys, 2, 50), Leases(redis, keys, 2, 60_000)
+    await old.renew()
+    await asyncio.sleep(0.1)
+    assert (await new.renew()).keep == {0, 1}
+    await old.leave()
+    assert await redis.mget(map(keys.lease, (0, 1))) == [new.token.encode()] * 2
+
+
+async def test_a_namespace_keeps_its_partition_count(redis, keys):
+    await claim_namespace(redis, keys, 8)
+    await claim_namespace(redis, keys, 8)
+    with pytest.raises(RingtrueError, match="Use --partitions 8"):
+        await claim_namespace(redis, keys, 64)

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from ringtrue.audio.gate import SpeechGate
+from ringtrue.audio.level import SPAN, levelled
+from ringtrue.audio.listener import Listener
+from ringtrue.audio.pcm import to_floats
+from tests.support.data import needs_prompts
+from tests.support.engine import silence, speech
+from tests.support.sounds import RATE, hold_music
+
+pytestmark = needs_prompts
+
+
+def speech_seconds(samples):
+    return sum(map(len, Listener(SpeechGate()).hear_all([samples], RATE))) / 16_000
+
+
+def test_speech_passes_and_pauses_do_not():
+    voice = speech(3)
+    alone = speech_seconds(voice)
+    assert 2.3 < alone <= 3
+    paused = np.concatenate([silence(2), voice, silence(4), voice, silence(1)])
+    assert speech_seconds(paused) == pytest.approx(2 * alone, rel=0.1)
+
+
+def test_quiet_speech_passes():
+    assert speech_seconds(speech(5) // 10) == pytest.approx(speech_seconds(speech(5)), rel=0.1)
+
+
+def test_no_stretch_of_hold_music_passes():
+    # The VAD wavers most just after it starts, so each stretch gets a fresh one.
+    starts = [(tune, at) for tune in hold_music() for at in range(0, len(tune), 7 * RATE)]
+    assert len(starts) > 100
+    assert sum(speech_seconds(tune[at : at + 7 * RATE]) for tune, at in starts) == 0
+
+
+def test_the_level_ignores_the_gain_and_what_comes_later():
+    voice = to_floats(speech(6))
+    np.testing.assert_allclose(levelled(voice / 10), levelled(voice), atol=1e-6)
+    np.testing.assert_array_equal(levelled(voice)[:SPAN], levelled(voice[:SPAN]))
+    assert not levelled(voice * 0).any()

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ringtrue.audio.resample import Resampler, resample
+
+RATES = [8000, 11_025, 16_000, 22_050, 44_100, 48_000]
+
+
+def sine(frequency, rate):
+    return 8000 * np.sin(2 * np.pi * frequency * np.arange(rate) / rate)
+
+
+@pytest.mark.parametrize("rate", RATES)
+def test_a_tone_comes_out_as_the_same_tone_with_no_delay(rate):
+    output = resample(np.rint(sine(3000, rate)).astype(np.int16), rate)
+    np.testing.assert_allclose(output[100:-100], sine(3000, 16_000)[100:-100], atol=2)
+
+
+def test_what_lies_above_the_new_band_does_not_fold_into_it():
+    output = resample(np.rint(sine(9000, 48_000)).astype(np.int16), 48_000)
+    assert np.abs(output[100:-100]).max() <= 1
+
+
+@given(st.sampled_from(RATES) | st.integers(8000, 48_000), st.lists(st.integers(0, 5000)))
+def test_any_cuts_give_the_same_samples_from_a_short_tail(rate, cuts):
+    samples = np.random.default_rng(0).integers(-20_000, 20_000, 5000, np.int16)
+    resampler, pieces = Resampler(rate), []
+    for piece in np.split(samples, sorted(cuts)):
+        pieces.append(resampler.push(piece))
+        assert len(resampler.tail) < 1300
+    joined = np.concatenate([*pieces, resampler.flush()])
+    np.testing.assert_array_equal(joined, resample(samples, rate))
+    assert len(joined) == pytest.approx(5000 * 16_000 / rate, rel=1e-3, abs=1)

@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from ringtrue.backbones.catalog import NAMES, backbone_spec
+from ringtrue.decision.calibration_files import read_calibration, write_calibration
+from ringtrue.decision.detector import Detector
+from ringtrue.decision.presets import PRESETS, Gate
+from ringtrue.decision.rule import Rule
+from ringtrue.errors import RingtrueError
+from tests.support.engine import SPEC, calibration
+
+
+def load(name, folder=None, rule=None):
+    return Detector.load(SPEC, Gate.SPEECH, rule or Rule(), str(name), folder)
+
+
+def saved(path, **options):
+    write_calibration(calibration(**options), path)
+    return path
+
+
+@pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
+@pytest.mark.parametrize("backbone", NAMES)
+def test_each_backbone_ships_a_whole_calibration_for_each_preset(backbone, preset):
+    spec = backbone_spec(backbone)
+    shipped = Detector.load(spec, preset.gate, Rule(), preset.calibration).default
+    assert shipped.lengths == spec.steps
+    assert shipped.fitted_on.channels == preset.channels
+    assert all(step.slope > 0 for step in shipped.steps)
+
+
+def test_a_file_reads_back_also_as_windows_saves_it(tmp_path):
+    path = saved(tmp_path / "a.json")
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert read_calibration(path) == calibration()
+
+
+def test_a_score_beyond_those_fitted_on_adds_no_confidence():
+    assert calibration().log_odds(3888, 1e6) == 99
+
+
+def test_the_label_changes_with_the_numbers():
+    assert calibration(slope=2).label != calibration().label
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"spec": backbone_spec("aasist-l")}, "fitted for the backbone aasist-l@"),
+        ({"gate": Gate.NONE}, "Use --preset paper"),
+        ({"steps": 7}, "could never commit"),
+    ],
+)
+def test_a_mismatch_is_refused(tmp_path, options, message):
+    with pytest.raises(RingtrueError, match=message):
+        load(saved(tmp_path / "a.json", **options))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda stored: stored.update(format=2),
+        lambda stored: stored.pop("steps"),
+        lambda stored: stored["steps"][3].update(slope=-1),
+        lambda stored: stored["steps"][3].update(intercept=float("nan")),
+        lambda stored: stored["steps"][3].update(samples=4000),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, damage):
+    stored = calibration().model_dump()
+    damage(stored)
+    (tmp_path / "a.json").write_text(json.dumps(stored))
+    with pytest.raises(RingtrueError, match="ringtrue calibrate"):
+        load(tmp_path / "a.json")
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(RingtrueError, match="Choose from harsh, paper"):
+        load("mild")
+
+
+def test_a_folder_adds_the_names_that_fit(tmp_path):
+    saved(tmp_path / "a.json", name="trunk")
+    saved(tmp_path / "b.json", name="light", spec=backbone_spec("aasist-l"))
+    assert set(load("trunk", tmp_path).named) == {"harsh", "trunk"}
+    saved(tmp_path / "c.json", name="trunk")
+    with pytest.raises(RingtrueError, match="both named 'trunk'"):
+        load("harsh", tmp_path)

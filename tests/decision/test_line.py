@@ -1,0 +1,86 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ringtrue.wire.chunk import Chunk
+from tests.support.data import needs_prompts
+from tests.support.engine import Session, always, checksum, chunks_of, detector, speech
+
+pytestmark = needs_prompts
+IDLE_MS = 600_000
+
+
+@pytest.fixture(scope="module")
+def chunks():
+    return chunks_of(speech(3), cuts=range(4800, 48_000, 4800))
+
+
+@settings(max_examples=25)
+@given(order=st.permutations(range(10)), repeats=st.lists(st.integers(0, 9), max_size=8))
+def test_repeats_and_late_chunks_change_nothing(chunks, order, repeats):
+    call = Session(checksum())
+    for seq in [*order[:5], *repeats, *order[5:], *repeats]:
+        if call.deliver(chunks[seq]).line.open:
+            call.restore(detector())
+    assert call.events == Session(checksum()).deliver(*chunks).events
+    assert call.line.rejections == []
+
+
+def test_a_gap_is_skipped_after_the_wait_and_never_filled(chunks):
+    call = Session(always(0)).deliver(*chunks[:3], *chunks[5:]).wait(199)
+    assert call.events == []
+    closed = call.wait(1).events[-1]
+    assert (closed.event, closed.lost_chunks, closed.audio_seconds) == ("closed", 2, 2.4)
+
+
+def test_a_chunk_that_comes_after_the_wait_is_dropped(chunks):
+    call = Session(always(0)).deliver(chunks[0], chunks[2]).wait(200).deliver(*chunks[1:])
+    assert (call.events[-1].lost_chunks, call.events[-1].audio_seconds) == (1, 2.7)
+
+
+def test_the_wait_holds_a_bounded_number_of_chunks():
+    call = Session(always(0))
+    call.deliver(*(Chunk(call_id="call", seq=seq, audio=b"") for seq in range(1, 1100)))
+    assert call.line.open.sequencer.held == []
+
+
+def test_a_call_stays_open_through_a_pause_and_closes_when_idle(chunks):
+    call = Session(always(0)).deliver(*chunks[:2]).wait(IDLE_MS - 1).deliver(chunks[2])
+    assert call.wait(IDLE_MS - 1).events == []
+    assert call.wait(1).story[-1] == ("closed", "deferred", "too_short")
+
+
+@pytest.mark.parametrize("resumes_at", [0, 2])
+def test_audio_after_an_idle_close_is_a_new_call(chunks, resumes_at):
+    call = Session(always(0)).deliver(*chunks[:2]).wait(IDLE_MS).deliver(*chunks[resumes_at:])
+    assert [event.revision for event in call.events] == [1, 2, 1, 2]
+    assert len({event.event_id for event in call.events}) == 4
+    assert call.events[-1].lost_chunks == 0
+
+
+def test_a_bare_end_after_an_idle_close_is_not(chunks):
+    call = Session(always(0)).deliver(*chunks[:2]).wait(IDLE_MS)
+    assert len(call.deliver(Chunk(call_id="call", seq=2, end=True)).events) == 2
+
+
+def test_an_ended_call_stays_closed_for_an_hour(chunks):
+    call = Session(always(0)).deliver(*chunks).wait(3_599_999).deliver(*chunks)
+    call.deliver(chunks[0].model_copy(update={"seq": 10}))
+    assert len(call.events) == 2
+    assert [rejection.cause for rejection in call.line.rejections] == ["call_closed"]
+    assert len(call.wait(1).deliver(*chunks).events) == 4
+
+
+def test_meta_on_the_first_chunk_is_echoed(chunks):
+    first = chunks[0].model_copy(update={"meta": {"queue": "cards"}})
+    call = Session(always(0)).deliver(chunks[1], first, *chunks[2:])
+    assert [event.meta for event in call.events] == [{"queue": "cards"}] * 2
+
+
+def test_an_unusable_chunk_defers_its_call(chunks):
+    broken = Chunk(call_id="call", seq=1, unusable=True)
+    call = Session(always(-9)).deliver(chunks[0], broken, *chunks[2:])
+    assert call.story == [
+        ("decision", "deferred", "bad_audio"),
+        ("closed", "deferred", "bad_audio"),
+    ]

@@ -1,0 +1,71 @@
+import os
+import signal
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from redis import Redis
+
+from tests.support.commands import starting, up
+
+SMALL = ("--backbone-replicas", 1)
+
+
+def survivors(marker):
+    """Found by an inherited variable, so that orphans are found too."""
+    return [
+        process.info["cmdline"]
+        for process in psutil.process_iter(["cmdline", "environ", "status"])
+        if (process.info["environ"] or {}).get("TEST_MARKER") == marker
+        and process.info["status"] != psutil.STATUS_ZOMBIE
+    ]
+
+
+def assert_stops_cleanly(process, stop, marker):
+    family = process.children(recursive=True)
+    [folder] = {
+        Path(word.partition("=")[2]).parent
+        for child in family
+        for word in child.cmdline()
+        if word.startswith(("--temp-dir=", "--temp_dir="))
+    }
+    assert folder.stat().st_mode & 0o777 == 0o700
+    stop()
+    assert process.wait(90) == 0
+    assert [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert survivors(marker) == []
+    assert not folder.exists()
+
+
+@pytest.fixture
+def marked(keys):
+    return os.environ | {"TEST_MARKER": keys.namespace}
+
+
+def test_ctrl_c_leaves_nothing_behind(keys, marked):
+    with up(*SMALL, env=marked) as running:
+
+        def press_twice():
+            os.killpg(running.process.pid, signal.SIGINT)
+            time.sleep(0.3)
+            os.killpg(running.process.pid, signal.SIGINT)
+
+        assert_stops_cleanly(running.process, press_twice, keys.namespace)
+
+
+def test_sigterm_hands_the_partitions_back_and_leaves_the_users_redis(redis_url, keys, marked):
+    flags = ("--redis", redis_url, "--namespace", keys.namespace)
+    with up(*SMALL, *flags, env=marked) as running, Redis.from_url(redis_url) as redis:
+        leases = [keys.lease(partition) for partition in range(64)]
+        assert redis.exists(*leases) == 64
+        assert_stops_cleanly(running.process, running.process.terminate, keys.namespace)
+        assert redis.exists(*leases) == 0
+
+
+def test_sigterm_while_ray_starts_leaves_nothing_behind(keys, marked):
+    with starting(*SMALL, env=marked) as process:
+        while not any(child.name() == "raylet" for child in process.children()):
+            assert process.poll() is None
+            time.sleep(0.05)
+        assert_stops_cleanly(process, process.terminate, keys.namespace)

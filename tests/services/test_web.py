@@ -1,0 +1,29 @@
+import json
+import socket
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import pytest
+
+from ringtrue_services.local.http_server import serving
+from ringtrue_services.settings import HttpSettings
+from ringtrue_services.web import build_web_app
+
+
+def health(redis_url, keys):
+    with serving(build_web_app(redis_url, keys), HttpSettings(port=0)) as url:
+        with pytest.raises(HTTPError, match="503") as caught:
+            urlopen(f"{url}/healthz")
+        return json.load(caught.value)["cause"]
+
+
+async def test_a_partition_without_an_owner_is_unhealthy(redis, redis_url, keys):
+    await redis.mset({keys.partition_count: 2, keys.lease(0): "someone"})
+    assert health(redis_url, keys) == "not every partition has an owner"
+
+
+def test_no_redis_is_unhealthy(keys):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"redis://127.0.0.1:{closed.getsockname()[1]}"
+        assert health(url, keys) == "Redis does not answer"

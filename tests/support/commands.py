@@ -1,0 +1,74 @@
+"""Runs the `ringtrue` command as a user would."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+RINGTRUE = Path(sys.executable).parent / "ringtrue"
+
+
+def ringtrue(*arguments, program=RINGTRUE, **options):
+    command = [program, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=280, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def json_lines(*arguments, status=0, **options):
+    done = ringtrue(*arguments, "--json", **options)
+    assert done.returncode == status, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def refusal(*arguments, **options):
+    """The one line that a refused command prints."""
+    done = ringtrue(*arguments, **options)
+    assert (done.returncode, done.stdout) == (1, "")
+    [line] = done.stderr.splitlines()
+    return line
+
+
+@dataclass
+class Up:
+    process: psutil.Popen
+    redis: str
+    http: str
+
+    def family(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+
+@contextmanager
+def starting(*arguments, program=RINGTRUE, **options):
+    command = [program, "up", "--port", "0", *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(
+            command,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+        try:
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+            process.communicate(timeout=90)
+            log.seek(0)
+            print(log.read())
+
+
+@contextmanager
+def up(*arguments, **options):
+    with starting(*arguments, **options) as process:
+        word, redis, http = process.stdout.readline().split()
+        assert word == "ready"
+        yield Up(process, redis, http)

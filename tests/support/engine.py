@@ -1,0 +1,131 @@
+"""Drives the engine in tests."""
+
+import zlib
+
+import numpy as np
+
+from ringtrue.audio import g711
+from ringtrue.backbones.catalog import backbone_spec
+from ringtrue.backbones.protocol import Scored
+from ringtrue.decision.calibration import Calibration, Calibrator, FittedOn
+from ringtrue.decision.checkpoint import OPEN_LINE
+from ringtrue.decision.detector import Detector
+from ringtrue.decision.line import Line, Moment, Waits
+from ringtrue.decision.presets import PRESETS, Gate
+from ringtrue.decision.rule import Rule
+from ringtrue.decision.work import run
+from ringtrue.wire.chunk import CallKey, Chunk
+from tests.support.files import prompt
+
+SPEC = backbone_spec("aasist")
+KEY = CallKey("call")
+
+
+class Scripted:
+    """Scores by a function of the prefix, so that a test chooses what the rule sees."""
+
+    spec = SPEC
+
+    def __init__(self, score):
+        self._score = score
+        self.lengths = []
+
+    def score(self, requests):
+        self.lengths += [len(request.prefix) for request in requests]
+        return [Scored(self._score(r.prefix), np.zeros(0, np.float32)) for r in requests]
+
+
+def always(score):
+    return Scripted(lambda prefix: score)
+
+
+def checksum():
+    """A score in -3..3 that changes if any one sample does."""
+    return Scripted(lambda prefix: zlib.crc32(prefix.tobytes()) / 2**32 * 6 - 3)
+
+
+def calibration(name="plain", gate=Gate.SPEECH, spec=SPEC, slope=1.0, intercept=0.0, steps=17):
+    """With the defaults, the score is the log-odds."""
+    fit = {"slope": slope, "intercept": intercept, "lowest": -99, "highest": 99}
+    return Calibration(
+        name=name,
+        backbone=spec.label,
+        gate=gate,
+        fitted_on=FittedOn(data=(), channels=(), clips=0, calls=0),
+        steps=[
+            Calibrator(samples=samples, bonafide_calls=0, spoof_calls=0, **fit)
+            for samples in spec.steps[:steps]
+        ],
+    )
+
+
+def detector(preset="safe", default=None, named=(), spec=SPEC, **rule):
+    protocol = PRESETS[preset]
+    rule = Rule(**{"min_speech_seconds": protocol.min_speech_seconds} | rule)
+    default = default or calibration(gate=protocol.gate, spec=spec)
+    return Detector(spec, protocol.gate, rule, default, {each.name: each for each in named})
+
+
+def speech(seconds):
+    """A human voice at 8 kHz that seldom pauses."""
+    return prompt("demo-congrats")[0][: round(seconds * 8000)]
+
+
+def silence(seconds):
+    return np.zeros(round(seconds * 8000), np.int16)
+
+
+def chunks_of(samples, cuts=None, encoding="pcm16", rate=8000, call_id="call", end=True, **fields):
+    """Cut at the given byte offsets, or every 100 ms."""
+    data = samples.tobytes() if encoding == "pcm16" else g711.encode(samples, encoding)
+    if cuts is None:
+        size = rate // 10 * (2 if encoding == "pcm16" else 1)
+        cuts = range(size, len(data), size)
+    edges = [0, *sorted(cuts), len(data)]
+    common = {"call_id": call_id, "encoding": encoding, "sample_rate": rate, **fields}
+    last = len(edges) - 2
+    return [
+        Chunk(seq=seq, audio=data[edges[seq] : edges[seq + 1]], end=end and seq == last, **common)
+        for seq in range(last + 1)
+    ]
+
+
+class Session:
+    """One line, its backbone and a clock that the test moves."""
+
+    def __init__(self, backbone, with_detector=None):
+        self.backbone = backbone
+        self.line = Line(KEY, with_detector or detector(), Waits())
+        self.clock = 0
+
+    def deliver(self, *chunks):
+        for chunk in chunks:
+            run(self.line.deliver(chunk, self._now()), self.backbone)
+        return self
+
+    def wait(self, milliseconds):
+        self.clock += milliseconds
+        run(self.line.advance(self._now()), self.backbone)
+        return self
+
+    def restore(self, with_detector):
+        """Go on as a new owner would, from the checkpoint alone."""
+        old, self.line = self.line, Line(KEY, with_detector, Waits())
+        self.line.events += old.events
+        self.line.resume(OPEN_LINE.unpack(OPEN_LINE.pack(old.open)))
+        return self
+
+    @property
+    def events(self):
+        return self.line.events
+
+    @property
+    def story(self):
+        return [(event.event, event.verdict, event.reason) for event in self.events]
+
+    def _now(self):
+        return Moment(f"{self.clock}-0", self.clock)
+
+
+def play(samples, backbone, with_detector=None, **options):
+    return Session(backbone, with_detector).deliver(*chunks_of(samples, **options))
