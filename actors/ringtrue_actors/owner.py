@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from ringtrue.decision.checkpoint import CLOSURE, OPEN_LINE, UnreadableCheckpointError
 from ringtrue.decision.line import Line, Moment
-from ringtrue.wire.chunk import CallKey
+from ringtrue.wire.chunk import CallKey, Chunk
 from ringtrue.wire.entry import Rejection, read_entry
 from ringtrue_actors.call_actor import CallActor, Score
 from ringtrue_actors.inbox import Entry, Inbox
@@ -63,6 +63,8 @@ class Owner:
             except UnreadableCheckpointError as error:
                 logger.error("Cannot read the checkpoint of the call %r: %s", key.call_id, error)
                 line.resume_blind(self._now)
+                self._tell(key, None)
+        await self._catch_up()
         self._inbox.read_to = self._now.entry_id.encode()
 
     async def _process(self, entries: list[Entry]) -> None:
@@ -73,13 +75,11 @@ class Owner:
             if rejection:
                 self._rejections.append(rejection.of(entry_id))
             if chunk:
-                self._actors[chunk.key].tell(chunk, self._now)
-                self._changed.add(chunk.key)
+                self._tell(chunk.key, chunk)
         await self._catch_up()
         for key, deadline in self._deadlines().items():
             if deadline <= self._now.clock:
-                self._actors[key].tell(None, self._now)
-                self._changed.add(key)
+                self._tell(key, None)
         await self._catch_up()
 
     async def _meet(self, keys: Iterable[CallKey]) -> None:
@@ -94,6 +94,10 @@ class Owner:
         actor = self._actors[key] = CallActor(self._new_line(key), self._score)
         self._running[key] = self._tasks.create_task(actor.run())
         return actor
+
+    def _tell(self, key: CallKey, chunk: Chunk | None) -> None:
+        self._actors[key].tell(chunk, self._now)
+        self._changed.add(key)
 
     async def _catch_up(self) -> None:
         for key in self._changed:

@@ -40,9 +40,7 @@ class AsyncClient:
         self, after: str | None = None, timeout: float | None = None
     ) -> AsyncIterator[Event]:
         """Every call's events from now on. Raises TimeoutError after `timeout` s without one."""
-        feed = Feed(self.keys, after or await self.position(), None, timeout)
-        async for event in self._follow(feed):
-            yield event
+        return self._follow(Feed(self.keys, after or await self.position(), None, timeout))
 
     async def _follow(self, feed: Feed) -> AsyncIterator[Event]:
         while not feed.finished:
@@ -78,6 +76,7 @@ class AsyncOutgoingCall:
     async def end(self) -> None:
         if not self._chunker.ended:
             await self._client._append(self._chunker.stream, self._chunker.last_entry())
+            self._chunker.ended = True
 
     def events(self, timeout: float | None = None) -> AsyncIterator[Event]:
         """This call's events, from its first to `closed`."""

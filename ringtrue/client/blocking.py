@@ -73,6 +73,7 @@ class OutgoingCall:
     def end(self) -> None:
         if not self._chunker.ended:
             self._client._append(self._chunker.stream, self._chunker.last_entry())
+            self._chunker.ended = True
 
     def events(self, timeout: float | None = None) -> Iterator[Event]:
         """This call's events, from its first to `closed`."""

@@ -43,9 +43,8 @@ class Chunker:
         ]
 
     def last_entry(self) -> dict[Any, Any]:
-        entry = self._entry(b"", end=True)
-        self.ended = True
-        return entry
+        """The same each time, so that a failed `end` can be tried again."""
+        return {FIELD: self._chunk(b"", end=True).pack()}
 
     def _entry(self, audio: bytes, **fields: object) -> dict[Any, Any]:
         if self.ended:

@@ -127,10 +127,8 @@ class Line:
         call = self._call(line, chunk.calibration)
         if call.state.meta is None:
             call.state.meta = chunk.meta
-        if released.lost_before:
-            call.state.lost_chunks += released.lost_before
-            line.decoder = Decoder()
-        if chunk.unusable:
+        call.state.lost_chunks += released.lost_before
+        if chunk.unusable or (released.lost_before and line.decoder.splits_samples):
             call.defer(Reason.BAD_AUDIO)
         elif chunk.audio and chunk.encoding and chunk.sample_rate:
             samples = line.decoder.decode(chunk.audio, chunk.encoding)

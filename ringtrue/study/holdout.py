@@ -1,4 +1,4 @@
-"""What the rule does on speakers that a calibration has not seen."""
+"""What the rule does on voices that a calibration has not seen."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

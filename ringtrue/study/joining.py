@@ -22,7 +22,7 @@ class LabelledCall:
     def group(self) -> str:
         """Calls of one group may share a voice, so a split keeps them together."""
         first = self.parts[0]
-        return first.clip.speaker or first.digest
+        return first.clip.speaker or first.clip.attack or first.digest
 
 
 def each_alone(clips: Sequence[Surveyed]) -> list[LabelledCall]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -14,6 +14,9 @@ from joblib import Parallel, delayed
 from ringtrue.errors import RingtrueError
 
 T = TypeVar("T")
+
+# Raise this with any change to the samples that a reader, channel or the resampler gives.
+_VERSION = 1
 
 Tracker = Callable[[Iterable[Any], str, int], Iterable[Any]]
 """Wraps results as they arrive, given a title and their number, to show progress."""
@@ -40,8 +43,7 @@ class Runner:
 
     def run(self, title: str, jobs: Sequence[Job[T]]) -> list[T | RingtrueError]:
         """Return each job's result, or the fault in its input."""
-        self.cache_dir.mkdir(parents=True, exist_ok=True)
-        with closing(_open_cache(self.cache_dir / "results.sqlite")) as cache:
+        with _open_cache(self.cache_dir / f"results-{_VERSION}.sqlite") as cache:
             results: dict[int, T | RingtrueError] = dict(_cached(cache, jobs))
             missing = [index for index in range(len(jobs)) if index not in results]
             if missing:
@@ -55,12 +57,23 @@ class Runner:
         return [results[index] for index in range(len(jobs))]
 
 
-def _open_cache(path: Path) -> sqlite3.Connection:
-    cache = sqlite3.connect(path, timeout=60, isolation_level=None)
-    cache.execute("PRAGMA journal_mode = WAL")
-    cache.execute("PRAGMA synchronous = NORMAL")
-    cache.execute("CREATE TABLE IF NOT EXISTS results (digest TEXT PRIMARY KEY, result TEXT)")
-    return cache
+@contextmanager
+def _open_cache(path: Path) -> Iterator[sqlite3.Connection]:
+    remedy = "Remove it, or give another --cache-dir."
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RingtrueError(f"Cannot use {path.parent} ({error.strerror}). {remedy}") from error
+    try:
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as cache:
+            cache.execute("PRAGMA journal_mode = WAL")
+            cache.execute("PRAGMA synchronous = NORMAL")
+            cache.execute(
+                "CREATE TABLE IF NOT EXISTS results (digest TEXT PRIMARY KEY, result TEXT)"
+            )
+            yield cache
+    except sqlite3.Error as error:
+        raise RingtrueError(f"Cannot use the cache {path} ({error}). {remedy}") from error
 
 
 def _cached(cache: sqlite3.Connection, jobs: Sequence[Job[T]]) -> Iterator[tuple[int, T]]:

@@ -1,8 +1,9 @@
 """Connecting to Redis, and saying what went wrong without saying the password."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import redis
@@ -10,25 +11,45 @@ import redis.asyncio
 
 from ringtrue.errors import RingtrueError
 
-BLOCK_MS = 1000
-"""The longest blocking read. It must stay under the socket timeout, which BLOCK does not extend."""
+C = TypeVar("C", redis.Redis, redis.asyncio.Redis)
 
+BLOCK_MS = 1000
+"""The longest blocking read. It must stay under the timeout, which BLOCK does not extend."""
+
+_TIMEOUT_SECONDS = 10
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
-    "socket_timeout": 10,
     "socket_connect_timeout": 5,
     "max_connections": 10_000,  # each call that is followed holds one while it waits
 }
 
 
+class _CancellableRedis(redis.asyncio.Redis):
+    """Times commands out itself. The socket timeout of redis-py goes through `asyncio.wait_for`,
+    which on Python 3.11 swallows a cancellation that arrives as a write completes.
+    """
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        async with in_time():
+            return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+
+
 def connect(url: str) -> redis.Redis:
-    with _parsing():
-        return redis.Redis.from_url(url, **_OPTIONS)
+    return _from_url(redis.Redis, url, _TIMEOUT_SECONDS)
 
 
 def connect_async(url: str) -> redis.asyncio.Redis:
-    with _parsing():
-        return redis.asyncio.Redis.from_url(url, **_OPTIONS)
+    """Commands time out by themselves; a pipeline must be run `in_time`."""
+    return _from_url(_CancellableRedis, url, None)
+
+
+@asynccontextmanager
+async def in_time() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            yield
+    except TimeoutError as error:
+        raise redis.TimeoutError(f"no answer in {_TIMEOUT_SECONDS} s") from error
 
 
 def without_secrets(url: str) -> str:
@@ -58,12 +79,16 @@ def reaching(url: str) -> Iterator[None]:
         ) from error
 
 
-@contextmanager
-def _parsing() -> Iterator[None]:
-    try:
-        yield
-    except ValueError:
-        raise RingtrueError(
-            "The Redis address is not a URL such as redis://host:6379, rediss://host:6380 or "
-            "unix:///path. Special characters in a password must be percent-encoded."
-        ) from None
+def _from_url(kind: type[C], url: str, socket_timeout: float | None) -> C:
+    with suppress(ValueError, TypeError):  # their messages may quote the password
+        client = kind.from_url(url, socket_timeout=socket_timeout, **_OPTIONS)
+        pool = client.connection_pool
+        pool.connection_class(**pool.connection_kwargs)  # tries the options, and opens nothing
+        parts = urlsplit(url)
+        # A stray @ means that part of a password was taken for the host.
+        if parts.scheme == "unix" or url.count("@") == parts.netloc.count("@"):
+            return client
+    raise RingtrueError(
+        "The Redis address is not a URL such as redis://host:6379, rediss://host:6380 or "
+        "unix:///path, or has an unknown option. Percent-encode special characters in a password."
+    )

@@ -128,6 +128,20 @@ async def test_a_call_whose_checkpoint_cannot_be_read_is_deferred(redis, keys, c
     hash_key = keys.checkpoints(partition_of("call", PARTITIONS))
     await redis.hset(hash_key, msgpack.packb(["call", None]), checkpoint)
     async with deciding(redis, keys, always(-9)):
+        await eventually(lambda: events(redis, keys))
         await publish(redis, keys, chunks_of(speech(4))[10:])
         found = await until_closed(redis, keys)
     assert [event.reason for event in found] == ["internal_error"] * 2
+
+
+async def test_a_full_redis_is_drained_and_its_calls_still_close(redis, keys):
+    await redis.set(keys.partition_count, PARTITIONS)
+    await publish(redis, keys, chunks_of(speech(1), end=False))
+    await redis.config_set("maxmemory", 1)
+    try:
+        async with deciding(redis, keys, always(9), idle_ms=1500):
+            await until_closed(redis, keys)
+            await until_committed(redis, keys)
+    finally:
+        await redis.config_set("maxmemory", 0)
+    assert (await events(redis, keys))[-1].audio_seconds == 1

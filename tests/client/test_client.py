@@ -23,8 +23,9 @@ async def test_the_async_client_follows_its_own_call_to_the_close(redis, redis_u
         return [(e.event, e.reason, e.meta["seconds"]) async for e in call.events(timeout=60)]
 
     async with deciding(redis, keys, always(9)), AsyncClient(redis_url, keys.namespace) as client:
+        everyone = await client.events(timeout=60)
         long, short = await asyncio.gather(make_call(client, 4), make_call(client, 1))
-        assert (await anext(client.events(after="0-0"))).call_id == "same id"
+        assert (await anext(everyone)).call_id == "same id"
     assert long == [("decision", "confident", 4), ("closed", "confident", 4)]
     assert short == [("decision", "too_short", 1), ("closed", "too_short", 1)]
 

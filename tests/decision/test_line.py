@@ -84,3 +84,9 @@ def test_an_unusable_chunk_defers_its_call(chunks):
         ("decision", "deferred", "bad_audio"),
         ("closed", "deferred", "bad_audio"),
     ]
+
+
+def test_a_loss_among_chunks_that_split_samples_defers_the_call():
+    first, second, _lost, *rest = chunks_of(speech(4), cuts=range(1601, 64_000, 1601))
+    call = Session(always(-9)).deliver(first, second, *rest).wait(200)
+    assert call.story[-1] == ("closed", "deferred", "bad_audio")

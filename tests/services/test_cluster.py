@@ -132,6 +132,14 @@ def test_the_metrics_agree_with_the_decision_stream(cluster):
     assert all(sample.name.startswith("ringtrue_") for sample in samples)
 
 
+@needs_prompts
+def test_send_notices_that_the_cluster_has_another_calibration_of_that_name(cluster, tmp_path):
+    write_calibration(calibration("bold", slope=2), tmp_path / "refitted.json")
+    flags = ("--redis", cluster.redis, "--speed", 0, "--calibration", tmp_path / "refitted.json")
+    [line] = json_lines("send", PROMPTS / "vm-intro.wav", *flags, status=1)
+    assert "has not loaded" in line["error"]
+
+
 def test_it_is_healthy(cluster):
     with urlopen(f"{cluster.http}/healthz") as reply:
         assert reply.status == 200

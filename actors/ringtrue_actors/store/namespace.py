@@ -6,6 +6,7 @@ from typing import Any
 from redis.asyncio import Redis
 
 from ringtrue.errors import RingtrueError
+from ringtrue.wire.connection import in_time
 from ringtrue.wire.keys import Keys
 
 
@@ -30,7 +31,7 @@ class PartitionStatus:
 
 async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
     recorded: Any = await redis.get(keys.partition_count)
-    async with redis.pipeline(transaction=False) as pipeline:
+    async with in_time(), redis.pipeline(transaction=False) as pipeline:
         for partition in range(int(recorded or 0)):
             pipeline.get(keys.lease(partition))
             pipeline.hlen(keys.checkpoints(partition))

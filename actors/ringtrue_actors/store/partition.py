@@ -53,16 +53,15 @@ class PartitionStore:
         self._token = token
         self._progress = keys.progress(partition)
         self._checkpoints = keys.checkpoints(partition)
+        self._tick = load_script(redis, "tick")
         self._commit = load_script(redis, "commit")
 
     async def load(self) -> tuple[Moment, dict[CallKey, bytes]]:
         """Return the last commit's cursor, and the checkpoints of the calls that were open."""
         # Not MULTI, which a full Redis refuses. With the cursor read first, a commit that slips
         # in between only fences this owner's first commit.
-        async with self._redis.pipeline(transaction=False) as pipeline:
-            pipeline.hgetall(self._progress)
-            pipeline.hgetall(self._checkpoints)
-            progress, checkpoints = await pipeline.execute()
+        progress: Any = await self._redis.hgetall(self._progress)
+        checkpoints: Any = await self._redis.hgetall(self._checkpoints)
         moment = Moment(progress.get(b"cursor", b"0-0").decode(), int(progress.get(b"clock", 0)))
         return moment, {CallKey(*msgpack.unpackb(key)): data for key, data in checkpoints.items()}
 
@@ -71,7 +70,7 @@ class PartitionStore:
         return list(stored)
 
     async def tick(self) -> None:
-        await self._redis.xadd(self.stream, {FIELD: TICK})
+        await self._tick([self.stream], [FIELD, TICK])
 
     async def commit(self, changes: Changes, since: Moment, until: Moment) -> None:
         """Write the events, counts, checkpoints and cursor in one step, and free the audio."""

@@ -50,7 +50,7 @@ def calibrate(
     deciding: RuleSettings,
     study: StudySettings,
 ) -> None:
-    """Fit a calibration on labelled recordings, and try it on speakers that it has not seen."""
+    """Fit a calibration on labelled recordings, and cross-validate it."""
     from ringtrue.backbones.catalog import find_weights
     from ringtrue.channels import parse_channel
     from ringtrue.decision.calibration_files import write_calibration
@@ -111,7 +111,7 @@ def _describe(result: "Calibrated", path: Path) -> None:
     if not result.held_out:
         out.print("There are too few speakers to hold some out, so it is untested.")
         return
-    out.print("\nVerdicts on held-out speakers:")
+    out.print("\nVerdicts on held-out calls (by speaker, else by system, else by clip):")
     table = new_table("channel", "label", numbers=("calls", *Verdict))
     for row in result.held_out:
         counts = (row.verdicts.total(), *(row.verdicts[verdict] for verdict in Verdict))

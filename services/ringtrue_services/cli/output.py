@@ -1,6 +1,7 @@
 """Printing, for people and for programs."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
@@ -12,15 +13,16 @@ from rich.text import Text
 
 T = TypeVar("T")
 
-# Markup is off, so that a file called "[red]" stays a name.
-out = Console(markup=False, emoji=False, highlight=False)
+# Markup is off, so that a file called "[red]" stays a name. Standard output is bound here,
+# because a running cluster points `sys.stdout`, where Ray logs, at standard error.
+out = Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _VERDICT_STYLES = {"spoof": "bold red", "bonafide": "green", "deferred": "yellow"}
 
 
 def print_json(record: Mapping[str, object]) -> None:
-    print(json.dumps(record), flush=True)
+    print(json.dumps(record), file=out.file, flush=True)
 
 
 def print_error(message: str) -> None:
@@ -60,7 +62,7 @@ def track(items: Iterable[T], title: str, total: int) -> Iterator[T]:
         MofNCompleteColumn(),
         console=err,
         transient=True,
-        redirect_stdout=out.is_terminal,
+        redirect_stdout=False,
         disable=total < 2 or not err.is_terminal,
     ) as progress:
         yield from progress.track(items, total, description=title)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from ringtrue.errors import RingtrueError
 from ringtrue_services.cli.files import FileNames, Files
 from ringtrue_services.cli.output import out, print_json, printable, probability, styled_verdict
 from ringtrue_services.settings import OutputSettings, PlaySettings, RedisSettings, Settings
@@ -33,14 +34,19 @@ def send(
     from ringtrue_services.player import Player
 
     def show(name: str, side: "Side", event: "Event") -> None:
+        if own and event.calibration != own.label:
+            raise RingtrueError(
+                f"the cluster has not loaded {call.calibration}; "
+                "start it with that file as --calibration or in --calibration-dir"
+            )
         if output.json_lines:
             print_json({"file": name, "side": side.name} | event.model_dump())
         else:
             out.print(_describe(name, side, event), soft_wrap=True)
 
-    calibration = call.calibration
-    if calibration and Path(calibration).is_file():
-        calibration = read_calibration(Path(calibration)).name
+    path = Path(call.calibration or "")
+    own = read_calibration(path) if path.is_file() else None
+    calibration = own.name if own else call.calibration
     files = Files(names, playing.side, output.json_lines)
     sides = [(name, side) for name, side, _ in files.each_side(lambda side: None)]
     asyncio.run(Player(store, playing, calibration, show, files.report).play(sides))

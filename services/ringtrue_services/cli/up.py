@@ -1,10 +1,9 @@
 """`ringtrue up`."""
 
-import json
-import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from threading import Event
 
+from ringtrue_services.cli.output import out, print_json
 from ringtrue_services.settings import (
     ClusterSettings,
     DetectorSettings,
@@ -27,14 +26,14 @@ def up(
     from ringtrue_services.local.interrupts import interrupt_once
 
     interrupt_once()
-    stdout = sys.stdout
-    with suppress(KeyboardInterrupt), redirect_stdout(sys.stderr):  # Ray prints its log
+    with suppress(KeyboardInterrupt):
         from ringtrue.wire.connection import without_secrets
         from ringtrue_services.local.cluster import local_cluster
 
         with local_cluster(store, http, model, deciding, cluster) as running:
             redis = without_secrets(running.redis)
-            ready = {"event": "ready", "redis": redis, "http": running.http}
-            line = json.dumps(ready) if output.json_lines else " ".join(ready.values())
-            print(line, file=stdout, flush=True)
+            if output.json_lines:
+                print_json({"event": "ready", "redis": redis, "http": running.http})
+            else:
+                out.print(f"ready {redis} {running.http}", soft_wrap=True)
             Event().wait()

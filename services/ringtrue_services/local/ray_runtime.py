@@ -6,7 +6,7 @@ import secrets
 import site
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,7 +22,7 @@ def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
     if "ray" in sys.modules:
         raise RuntimeError("Ray reads its environment on import, so it must not be imported yet")
     others = set(psutil.Process().children(recursive=True))
-    with patch.dict(os.environ, _confining_environment(folder)):
+    with patch.dict(os.environ, _confining_environment(folder)), redirect_stdout(sys.stderr):
         import ray
 
         try:
