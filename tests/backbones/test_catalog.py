@@ -28,7 +28,9 @@ def test_a_spec_needs_no_torch():
 
 @pytest.mark.parametrize("look_up", [backbone_spec, find_weights, load_backbone])
 def test_an_unknown_name_is_told_the_known_ones(look_up):
-    with pytest.raises(RingtrueError, match=r"no backbone 'assist'.*aasist, aasist-l"):
+    with pytest.raises(
+        RingtrueError, match=r"no backbone 'assist'.*aasist, aasist-l, rawnet2:PATH"
+    ):
         look_up("assist")
 
 

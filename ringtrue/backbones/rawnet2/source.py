@@ -1,0 +1,57 @@
+"""The checkpoint file, which users supply. Nothing here imports torch."""
+
+import hashlib
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from io import BytesIO
+from os.path import expanduser
+from pathlib import Path
+
+from ringtrue.backbones.aasist.columns import STEPS
+from ringtrue.backbones.protocol import BackboneSpec
+from ringtrue.errors import RingtrueError
+
+NAME = "rawnet2"
+URL = "https://www.asvspoof.org/asvspoof2021/pre_trained_DF_RawNet2.zip"
+REMEDY = f"Download {URL} and pass it, or the .pth inside it, as --backbone {NAME}:PATH."
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    content: bytes = field(repr=False)
+    """The .pth, read once, so that the version names the very weights that are loaded."""
+
+    @property
+    def spec(self) -> BackboneSpec:
+        # AASIST's steps, so that the two can be compared prefix for prefix.
+        return BackboneSpec(NAME, hashlib.sha256(self.content).hexdigest()[:8], STEPS)
+
+
+def read_source(location: str) -> Source:
+    if not location:
+        raise RingtrueError(f"RawNet2 needs the path of its checkpoint. {REMEDY}")
+    # Path.expanduser would raise on an unknown user; this leaves a path that is not found.
+    path = Path(expanduser(location)).absolute()  # noqa: PTH111
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise RingtrueError(f"{path} cannot be read ({error.strerror}). {REMEDY}") from error
+    return Source(path, _unzip(path, content) if path.suffix.lower() == ".zip" else content)
+
+
+def _unzip(path: Path, content: bytes) -> bytes:
+    try:
+        with zipfile.ZipFile(BytesIO(content)) as archive:
+            names = [name for name in archive.namelist() if _is_checkpoint(name)]
+            if len(names) != 1:
+                raise RingtrueError(f"{path} holds {len(names)} .pth files, not one. {REMEDY}")
+            return archive.read(names[0])
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+        raise RingtrueError(f"{path} cannot be unzipped ({error}). {REMEDY}") from error
+
+
+def _is_checkpoint(member: str) -> bool:
+    # An archive made on a Mac has a shadow of every file.
+    return member.endswith(".pth") and not member.startswith("__MACOSX/")
