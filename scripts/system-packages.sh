@@ -12,11 +12,16 @@ has_library() {
   PATH="$PATH:/sbin" ldconfig -p 2>/dev/null | grep "lib$1\.so" >/dev/null ||
     [ -e "$(brew --prefix 2>/dev/null)/lib/lib$1.dylib" ]
 }
-if ! has_library speex; then
-  apt_packages+=(libspeex1) brew_packages+=(speex)
-fi
+need_library() {
+  has_library "$1" || apt_packages+=("$2") brew_packages+=("$3")
+}
+need_library speex libspeex1 speex
+need_library opus libopus0 opus
+need_library opencore-amrwb libopencore-amrwb0 opencore-amr
+need_library spandsp libspandsp2 spandsp
 
 if command -v apt-get >/dev/null; then
+  has_library vo-amrwbenc || apt_packages+=(libvo-amrwbenc0)
   # A human voice and hold music, which only Debian and its kin package.
   [ -d /usr/share/asterisk/sounds/en_US_f_Allison ] || apt_packages+=(asterisk-core-sounds-en-wav)
   [ -d /usr/share/asterisk/moh ] || apt_packages+=(asterisk-moh-opsound-wav)

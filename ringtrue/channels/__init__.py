@@ -1,4 +1,4 @@
-"""What a phone network does to speech: codecs and packet loss."""
+"""What a phone network does to speech: codecs, packet loss, noise and gain."""
 
 from ringtrue.channels.channel import Channel
 from ringtrue.channels.spelling import parse_channel

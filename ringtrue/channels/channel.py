@@ -1,10 +1,12 @@
 """A chain of stages."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ringtrue.audio.pcm import Pcm
+from ringtrue.channels.codec import Codec
 from ringtrue.channels.stage import Stage
 
 CLEAN = "clean"
@@ -13,6 +15,30 @@ CLEAN = "clean"
 @dataclass(frozen=True)
 class Channel:
     stages: tuple[Stage, ...] = ()
+
+    @property
+    def codec(self) -> str:
+        return "+".join(codec.name for codec in self._codecs) or CLEAN
+
+    @property
+    def kbps(self) -> float | None:
+        """The bitrate of the narrowest codec."""
+        return min((codec.nominal_kbps for codec in self._codecs), default=None)
+
+    @property
+    def loss(self) -> float:
+        """The share of packets that are lost somewhere on the way."""
+        arriving = math.prod(1 - codec.loss / 100 for codec in self._codecs)
+        return round(1.0 - arriving, 12)  # or 20% would be 0.19999999999999996
+
+    @property
+    def _codecs(self) -> list[Codec]:
+        return [stage for stage in self.stages if isinstance(stage, Codec)]
+
+    def check(self) -> None:
+        """Raise a `RingtrueError` that says what to install, if anything is missing."""
+        for stage in self.stages:
+            stage.check()
 
     def apply(self, samples: Pcm, rate: int, seed: int) -> tuple[Pcm, int]:
         """Return what the far end hears, and its rate. The same seed loses the same packets."""

@@ -2,20 +2,31 @@
 
 from typing import ClassVar
 
-from numpy.random import Generator
-
 from ringtrue.audio import g711
 from ringtrue.audio.pcm import Pcm
-from ringtrue.audio.resample import resample
-from ringtrue.channels.stage import Stage
+from ringtrue.channels import concealment
+from ringtrue.channels.codec import Codec
+from ringtrue.channels.loss import Losses
 
 
-class _G711(Stage):
+class _G711(Codec):
     name: ClassVar[g711.Law]
+    rate = g711.RATE
 
-    def apply(self, samples: Pcm, rate: int, rng: Generator) -> tuple[Pcm, int]:
-        sent = g711.encode(resample(samples, rate, g711.RATE), self.name)
-        return g711.decode(sent, self.name), g711.RATE
+    @property
+    def nominal_kbps(self) -> float:
+        return 64.0
+
+    def check(self) -> None:
+        if self.loss:
+            concealment.library()
+
+    def delay(self) -> int:
+        return 0
+
+    def transmit(self, frames: Pcm, losses: Losses) -> Pcm:
+        decoded = g711.decode(g711.encode(frames, self.name), self.name)
+        return concealment.conceal(decoded.reshape(frames.shape), losses)
 
 
 class MuLaw(_G711):

@@ -1,8 +1,8 @@
-"""Finding the system's codec libraries."""
+"""Finding the system's codec libraries, and freeing what they allocate."""
 
 import ctypes
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from ctypes.util import find_library
 from pathlib import Path
 
@@ -12,14 +12,24 @@ from ringtrue.errors import RingtrueError
 _OTHER_FOLDERS = ("/opt/homebrew/lib", "/usr/local/lib", "/home/linuxbrew/.linuxbrew/lib")
 
 
-def load_library(name: str, *, apt: str, brew: str) -> ctypes.CDLL:
+def load_library(name: str, *, apt: str, brew: str | None) -> ctypes.CDLL:
     for candidate in _candidates(name):
         with suppress(OSError):
             return ctypes.CDLL(candidate)
+    otherwise = f"`brew install {brew}`" if brew else "build it from source into /usr/local"
     raise RingtrueError(
         f"this channel needs lib{name}, which is not installed; "
-        f"run `sudo apt install {apt}` or `brew install {brew}`"
+        f"run `sudo apt install {apt}` or {otherwise}"
     )
+
+
+@contextmanager
+def owned(address: int, free: Callable[[ctypes.c_void_p], object]) -> Iterator[ctypes.c_void_p]:
+    pointer = ctypes.c_void_p(address)
+    try:
+        yield pointer
+    finally:
+        free(pointer)
 
 
 def _candidates(name: str) -> Iterator[str]:

@@ -49,7 +49,7 @@ class Link:
 
 @contextmanager
 def open_link(quality: int) -> Iterator[Link]:
-    speex = _library()
+    speex = library()
     mode = c_void_p(speex.speex_lib_get_mode(_WIDEBAND))
     with ExitStack() as stack:
         encoder = c_void_p(speex.speex_encoder_init(mode))
@@ -64,7 +64,7 @@ def open_link(quality: int) -> Iterator[Link]:
 
 
 @cache
-def _library() -> CDLL:
+def library() -> CDLL:
     speex = load_library("speex", apt="libspeex1", brew="speex")
     for function in (speex.speex_lib_get_mode, speex.speex_encoder_init, speex.speex_decoder_init):
         function.restype = c_void_p

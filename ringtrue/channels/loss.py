@@ -1,11 +1,14 @@
 """Packet loss, as an option that any packet codec can take."""
 
-from typing import Annotated
+import math
+from typing import Annotated, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PlainSerializer
+
+Losses: TypeAlias = NDArray[np.bool_]
 
 
 def _read_percent(value: object) -> object:
@@ -30,6 +33,22 @@ LossPercent = Annotated[
 ]
 
 
-def lost_packets(count: int, percent: float, rng: Generator) -> NDArray[np.bool_]:
-    """Each packet is lost independently of the others."""
-    return rng.random(count) < percent / 100
+def lost_packets(count: int, percent: float, rng: Generator, burst: float | None = None) -> Losses:
+    """Lose packets independently, or by Gilbert's two-state model in runs of mean `burst`."""
+    share, draws = percent / 100, rng.random(count)
+    lost = draws < share
+    if burst:
+        after_lost = 1 - 1 / burst
+        after_received = share / (1 - share) / burst  # as many runs begin as end
+        for index in range(1, count):
+            lost[index] = draws[index] < (after_lost if lost[index - 1] else after_received)
+    return lost
+
+
+def check_burst(percent: float, burst: float) -> None:
+    if not 0 < percent < 100:
+        raise ValueError("bursts need a loss above 0% and below 100%, as in loss=20%,burst=3")
+    # At least one packet arrives between two bursts, so short bursts cannot lose very many.
+    shortest = percent / (100 - percent)
+    if burst < shortest:
+        raise ValueError(f"to lose {percent:g}%, give burst={math.ceil(shortest)} or more")

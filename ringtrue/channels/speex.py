@@ -1,28 +1,34 @@
-"""Wideband Speex in 20 ms packets, some of which may be lost."""
+"""Wideband Speex."""
 
 import numpy as np
-from numpy.random import Generator
 from pydantic import Field
 
 from ringtrue.audio.pcm import Pcm
-from ringtrue.audio.resample import resample
-from ringtrue.channels.libspeex import FRAME, RATE, open_link
-from ringtrue.channels.loss import LossPercent, lost_packets
-from ringtrue.channels.stage import Stage
+from ringtrue.channels import libspeex
+from ringtrue.channels.codec import Codec
+from ringtrue.channels.loss import Losses
+
+_KBPS_BY_QUALITY = (3.95, 5.75, 7.75, 9.8, 12.8, 16.8, 20.6, 23.8, 27.8, 34.2, 42.2)
 
 
-class Speex(Stage):
+class Speex(Codec):
     name = "speex"
+    rate = libspeex.RATE
 
     q: int = Field(default=4, ge=0, le=10, description="a whole number from 0 to 10")
-    loss: LossPercent = 0
 
-    def apply(self, samples: Pcm, rate: int, rng: Generator) -> tuple[Pcm, int]:
-        speech = resample(samples, rate, RATE)
-        with open_link(self.q) as link:
-            delay = link.delay()
-            end = delay + len(speech)
-            frames = np.pad(speech, (0, delay + -end % FRAME)).reshape(-1, FRAME)
-            losses = lost_packets(len(frames), self.loss, rng)
+    @property
+    def nominal_kbps(self) -> float:
+        return _KBPS_BY_QUALITY[self.q]
+
+    def check(self) -> None:
+        libspeex.library()
+
+    def delay(self) -> int:
+        with libspeex.open_link(self.q) as link:
+            return link.delay()
+
+    def transmit(self, frames: Pcm, losses: Losses) -> Pcm:
+        with libspeex.open_link(self.q) as link:
             heard = [link.carry(f, lost=lost) for f, lost in zip(frames, losses, strict=True)]
-        return np.concatenate(heard)[delay:end], RATE
+        return np.concatenate(heard)

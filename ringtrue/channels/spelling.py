@@ -4,13 +4,19 @@ import re
 
 from pydantic import ValidationError
 
+from ringtrue.channels.amr_wb import AmrWb
 from ringtrue.channels.channel import CLEAN, Channel
+from ringtrue.channels.evs import Evs
 from ringtrue.channels.g711 import ALaw, MuLaw
+from ringtrue.channels.g722 import G722
+from ringtrue.channels.gain import Gain
+from ringtrue.channels.noise import Noise
+from ringtrue.channels.opus import Opus
 from ringtrue.channels.speex import Speex
 from ringtrue.channels.stage import Stage
 from ringtrue.errors import RingtrueError
 
-STAGES: tuple[type[Stage], ...] = (MuLaw, ALaw, Speex)
+STAGES: tuple[type[Stage], ...] = (MuLaw, ALaw, G722, Speex, Opus, AmrWb, Evs, Noise, Gain)
 
 _BY_NAME = {name: kind for kind in STAGES for name in (kind.name, *kind.aliases)}
 _JOINT = re.compile(r"(?<!=)\+")  # after `=`, a plus is a value's sign
@@ -41,6 +47,8 @@ def _parse_stage(text: str) -> Stage:
         fault = error.errors()[0]
         key = str(fault["loc"][0])
         remedy = fault.get("ctx", {}).get("error") or f"give {kind.model_fields[key].description}"
+        if key not in options:
+            raise RingtrueError(f"{kind.name} needs {key}=; {remedy}") from None
         raise RingtrueError(f"cannot use {key}={options[key]}: {remedy}") from None
 
 
@@ -48,11 +56,9 @@ def _parse_options(text: str, kind: type[Stage]) -> dict[str, str]:
     options: dict[str, str] = {}
     for option in text.split(",") if text else ():
         key, _, value = (part.strip() for part in option.partition("="))
-        if not kind.model_fields:
-            raise RingtrueError(f"{kind.name} takes no options; write it alone")
         if key not in kind.model_fields:
-            valid = " and ".join(
-                f"{name}= ({field.description})" for name, field in kind.model_fields.items()
+            valid = ", ".join(
+                f"{name}= ({kind.model_fields[name].description})" for name in kind.options()
             )
             raise RingtrueError(f"unknown option {key!r}; {kind.name} takes {valid}")
         if key in options:

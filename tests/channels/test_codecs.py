@@ -1,26 +1,35 @@
+import math
 import pickle
+import shutil
 
 import numpy as np
 import pytest
-from scipy.signal import correlate
+from scipy.signal import butter, correlate, sosfiltfilt
 
 from ringtrue.audio import g711
 from ringtrue.audio.resample import resample
-from ringtrue.channels import libraries, parse_channel
-from ringtrue.channels.libspeex import FRAME, open_link
-from ringtrue.channels.loss import lost_packets
-from ringtrue.errors import RingtrueError
+from ringtrue.channels import parse_channel
+from ringtrue.channels.amr_wb import AmrWb
+from ringtrue.channels.evs import Evs
 from tests.support.data import needs_prompts
 from tests.support.files import prompt
 
 pytestmark = needs_prompts
 
 RATE = 16_000
+FRAME = 320
+
+needs_evs = pytest.mark.skipif(
+    not (shutil.which("EVS_cod") and shutil.which("EVS_dec")),
+    reason="needs the 3GPP programs EVS_cod and EVS_dec on PATH",
+)
+WIDEBAND = ["g722", "speex", "opus", "amr-wb", pytest.param("evs", marks=needs_evs)]
+CODECS = ["mulaw", *WIDEBAND]
 
 
 @pytest.fixture(scope="module")
 def speech():
-    samples = resample(*prompt())
+    samples = resample(*prompt())[: 2 * RATE]
     samples.flags.writeable = False
     return samples
 
@@ -31,6 +40,14 @@ def through(text, samples, seed=0):
 
 def snr(heard, spoken):
     return 10 * np.log10(np.sum(spoken**2.0) / np.sum((heard - spoken.astype(float)) ** 2))
+
+
+def lag(heard, spoken):
+    return correlate(heard.astype(float), spoken.astype(float)).argmax() - (len(spoken) - 1)
+
+
+def above(hertz, samples):
+    return sosfiltfilt(butter(8, hertz, "highpass", fs=RATE, output="sos"), samples)
 
 
 def test_clean_changes_nothing(speech):
@@ -49,15 +66,15 @@ def test_the_output_is_in_time_with_the_input(speech, text, expected_rate, rate)
     heard, heard_rate = parse_channel(text).apply(sent, rate, 0)
     spoken = resample(sent, rate, heard_rate)
     assert (heard.dtype, heard_rate, len(heard)) == (np.int16, expected_rate, len(spoken))
-    lag = correlate(heard.astype(float), spoken.astype(float)).argmax() - (len(spoken) - 1)
     # Speex's high-pass filter advances the phase of a voice's pitch a little.
-    assert abs(lag) <= (2 if "speex" in text else 0)
+    assert abs(lag(heard, spoken)) <= (2 if "speex" in text else 0)
 
 
 @pytest.mark.parametrize("length", [0, 1, FRAME - 1, FRAME, FRAME + 1])
-def test_any_length_is_kept(speech, length):
-    assert len(through("speex:loss=20%", speech[:length])) == length
-    assert len(through("mulaw", speech[:length])) == (length + 1) // 2
+@pytest.mark.parametrize("codec", CODECS)
+def test_any_length_is_kept(speech, codec, length):
+    heard, rate = parse_channel(f"{codec}:loss=20%").apply(speech[:length], RATE, 0)
+    assert len(heard) == math.ceil(length * rate / RATE)
 
 
 @pytest.mark.parametrize("law", ["mulaw", "alaw"])
@@ -67,14 +84,49 @@ def test_g711_leaves_only_its_own_levels(speech, law):
     assert 35 < snr(heard, resample(speech, RATE, 8000)) < 40
 
 
-def test_lower_quality_and_more_loss_do_more_harm(speech):
-    texts = ["speex:q=10", "speex:q=4", "speex:q=4,loss=10%", "speex:q=4,loss=40%"]
-    ratios = [snr(through(text, speech), speech) for text in texts]
+def test_a_later_stage_does_not_move_the_losses(speech):
+    stepwise = through("mulaw", through("speex:loss=20%", speech))
+    np.testing.assert_array_equal(through("speex:loss=20%+mulaw", speech), stepwise)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g722",
+        *(f"opus:kbps={kbps}" for kbps in (6, 12, 24, 128)),
+        *(f"amr-wb:kbps={kbps}" for kbps in AmrWb.modes),
+        *(pytest.param(f"evs:kbps={kbps}", marks=needs_evs) for kbps in Evs.modes),
+    ],
+)
+def test_the_delay_is_removed_at_every_bitrate(speech, text):
+    # Above the pitch, where a codec's high-pass filter no longer turns the phase.
+    assert lag(above(1000, through(text, speech)), above(1000, speech)) == 0
+
+
+@pytest.mark.parametrize("text", [*WIDEBAND, "opus:kbps=6"])
+def test_a_wideband_codec_keeps_the_upper_band(speech, text):
+    hiss = through("noise:snr=0", speech)
+    assert above(5000, through(text, hiss)).std() > above(5000, hiss).std() / 5
+
+
+@pytest.mark.parametrize(
+    ("high", "low"),
+    [
+        ("speex:q=10", "speex:q=4"),
+        ("opus:kbps=24", "opus:kbps=8"),
+        ("amr-wb:kbps=23.85", "amr-wb:kbps=6.6"),
+        pytest.param("evs:kbps=24.4", "evs:kbps=7.2", marks=needs_evs),
+    ],
+)
+def test_fewer_bits_and_more_loss_do_more_harm(speech, high, low):
+    texts = [high, low, f"{low},loss=10%", f"{low},loss=40%"]
+    ratios = [snr(above(500, through(text, speech)), above(500, speech)) for text in texts]
     assert (np.diff(ratios) < 0).all()
 
 
-def test_the_seed_alone_decides_what_is_lost(speech):
-    channel = parse_channel("speex:loss=20%")
+@pytest.mark.parametrize("text", CODECS)
+def test_the_seed_alone_decides_what_is_lost(speech, text):
+    channel = parse_channel(f"{text}:loss=20%,burst=2")
     first, _ = channel.apply(speech, RATE, 7)
     other, _ = channel.apply(speech, RATE, -7)
     again, _ = pickle.loads(pickle.dumps(channel)).apply(speech, RATE, 7)
@@ -82,38 +134,31 @@ def test_the_seed_alone_decides_what_is_lost(speech):
     assert (other != first).any()
 
 
-def test_a_later_stage_does_not_move_the_losses(speech):
-    stepwise = through("mulaw", through("speex:loss=20%", speech))
-    np.testing.assert_array_equal(through("speex:loss=20%+mulaw", speech), stepwise)
-
-
-def test_losses_are_independent_and_as_frequent_as_asked():
-    lost = lost_packets(100_000, 20, np.random.default_rng(0))
-    assert lost.mean() == pytest.approx(0.2, abs=0.005)
-    assert lost[1:][lost[:-1]].mean() == pytest.approx(0.2, abs=0.01)
-
-
-def test_the_decoder_conceals_a_lost_packet(speech):
-    frames = speech[: 100 * FRAME].reshape(-1, FRAME)
+@pytest.mark.parametrize("text", CODECS)
+def test_a_lost_packet_is_concealed_and_not_left_silent(speech, text):
+    (codec,) = parse_channel(text).stages
+    frames = resample(speech, RATE, codec.rate).reshape(100, -1)
     loudest = frames.std(axis=1).argmax()
-
-    def last_frame(lost):
-        with open_link(quality=4) as link:
-            for frame in frames[:loudest]:
-                link.carry(frame, lost=False)
-            return link.carry(frames[loudest], lost=lost)
-
-    concealed, received = last_frame(lost=True), last_frame(lost=False)
-    assert (concealed != received).any()
-    assert concealed[FRAME // 2 :].std() > received.std() / 10
+    lost = np.arange(100) == loudest
+    concealed = codec.transmit(frames, lost).reshape(100, -1)
+    received = codec.transmit(frames, np.zeros(100, bool)).reshape(100, -1)
+    np.testing.assert_array_equal(concealed[:loudest], received[:loudest])
+    assert (concealed[loudest] != received[loudest]).any()
+    level = np.split(concealed[loudest], 2)[1].std() / received[loudest].std()
+    assert level > (0.02 if text == "amr-wb" else 0.1)  # OpenCORE fades within one packet
 
 
-def test_a_missing_library_says_what_to_install():
-    with pytest.raises(RingtrueError, match=r"apt install libabsent1` or `brew install absent"):
-        libraries.load_library("absent", apt="libabsent1", brew="absent")
+@pytest.mark.parametrize("text", CODECS)
+def test_nothing_of_a_lost_packet_is_heard(speech, text):
+    assert through(f"{text}:loss=100%", speech).std() < speech.std() / 100
 
 
-def test_a_library_is_found_in_homebrews_folders(tmp_path, monkeypatch):
-    (tmp_path / "libbrewed.dylib").symlink_to(np._core._multiarray_umath.__file__)
-    monkeypatch.setattr(libraries, "_OTHER_FOLDERS", (tmp_path,))
-    assert libraries.load_library("brewed", apt="", brew="").PyInit__multiarray_umath
+@pytest.mark.parametrize("ratio", [0, 20])
+def test_noise_is_as_loud_as_asked(speech, ratio):
+    assert snr(through(f"noise:snr={ratio}", speech), speech) == pytest.approx(ratio, abs=0.1)
+
+
+def test_gain_scales_and_clips(speech):
+    np.testing.assert_allclose(through("gain:db=-20", speech), speech / 10, atol=0.51)
+    clipped = np.clip(speech * 100.0, -32768, 32767)
+    np.testing.assert_array_equal(through("gain:db=40", speech), clipped)

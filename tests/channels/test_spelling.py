@@ -20,12 +20,34 @@ from ringtrue.errors import RingtrueError
         ("speex:loss=20", "speex:q=4,loss=20%"),
         ("speex:loss=0.5%", "speex:q=4,loss=0.5%"),
         (" Speex: loss = 7 %, q=3 + g711 ", "speex:q=3,loss=7%+mulaw"),
+        ("opus", "opus:kbps=12"),
+        ("opus:burst=3.0,loss=20,kbps=12.0", "opus:kbps=12,loss=20%,burst=3"),
+        ("AMRWB+g711:loss=5%", "amr-wb:kbps=12.65+mulaw:loss=5%"),
+        ("evs:kbps=8.00+g722", "evs:kbps=8+g722"),
+        ("noise+gain:db=+6", "noise:snr=20+gain:db=6"),
+        ("noise:snr=0+gain:db=-0", "noise:snr=0+gain:db=0"),
     ],
 )
 def test_spellings_of_one_channel_are_equal(text, canonical):
     channel = parse_channel(text)
     assert str(channel) == canonical
     assert {channel, parse_channel(canonical), pickle.loads(pickle.dumps(channel))} == {channel}
+
+
+@pytest.mark.parametrize(
+    ("text", "codec", "kbps", "loss"),
+    [
+        ("clean", "clean", None, 0),
+        ("noise+gain:db=-20", "clean", None, 0),
+        ("speex:q=3", "speex", 9.8, 0),
+        ("speex:q=4,loss=20%", "speex", 12.8, 0.2),
+        ("g722", "g722", 64, 0),
+        ("noise+amr-wb:loss=20%,burst=3+mulaw:loss=10%", "amr-wb+mulaw", 12.65, 0.28),
+    ],
+)
+def test_a_channel_describes_itself(text, codec, kbps, loss):
+    channel = parse_channel(text)
+    assert (channel.codec, channel.kbps, channel.loss) == (codec, kbps, loss)
 
 
 def test_the_two_laws_are_different_channels():
@@ -35,11 +57,11 @@ def test_the_two_laws_are_different_channels():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("spex", "unknown stage 'spex'; use clean, mulaw, alaw, speex"),
+        ("spex", "unknown stage 'spex'; use clean, mulaw, alaw, g722, speex, opus, amr-wb, evs"),
         ("", "unknown stage ''"),
         ("mulaw+", "unknown stage ''"),
         ("mulaw,alaw", "joined by +"),
-        ("speex:quality=4", "speex takes q= (a whole number from 0 to 10) and loss= ("),
+        ("speex:quality=4", "speex takes q= (a whole number from 0 to 10), loss= ("),
         ("speex:4", "unknown option '4'"),
         ("speex:q", "give a whole number from 0 to 10"),
         ("speex:q=11", "q=11: give a whole number from 0 to 10"),
@@ -51,7 +73,16 @@ def test_the_two_laws_are_different_channels():
         ("speex:loss=-5%", "from 0% to 100%"),
         ("speex:loss=nan", "from 0% to 100%"),
         ("speex:loss=lots", "from 0% to 100%"),
-        ("mulaw:loss=5%", "mulaw takes no options"),
+        ("mulaw:kbps=64", "mulaw takes loss= ("),
+        ("opus:kbps=12000", "give a bitrate from 6 to 128"),
+        ("amr-wb:kbps=12", "give one of 6.6, 8.85, 12.65,"),
+        ("evs:kbps=fast", "give one of 5.9, 7.2, 8,"),
+        ("opus:burst=3", "bursts need a loss above 0%"),
+        ("opus:loss=100%,burst=3", "below 100%"),
+        ("opus:loss=80%,burst=2", "to lose 80%, give burst=4 or more"),
+        ("opus:loss=20%,burst=0.5", "from 1 to 1000"),
+        ("gain", "gain needs db=; give decibels"),
+        ("noise:snr=inf", "give decibels from -20 to 100"),
         ("clean:q=1", "clean takes no options"),
     ],
 )
