@@ -5,6 +5,8 @@ from bisect import bisect_left
 from functools import cached_property
 from typing import Annotated, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field, FiniteFloat
 
 from ringtrue.backbones.protocol import BackboneSpec
@@ -23,9 +25,10 @@ class Calibrator(BaseModel, frozen=True):
     bonafide_calls: int
     spoof_calls: int
 
-    def log_odds(self, score: float) -> float:
+    def log_odds(self, scores: ArrayLike) -> NDArray[np.float64]:
         """Of spoof, for equal priors. A score beyond any seen earns no further confidence."""
-        return self.slope * min(max(score, self.lowest), self.highest) + self.intercept
+        within: NDArray[np.float64] = np.clip(np.asarray(scores, float), self.lowest, self.highest)
+        return self.slope * within + self.intercept
 
 
 class FittedOn(BaseModel, frozen=True):
@@ -33,6 +36,8 @@ class FittedOn(BaseModel, frozen=True):
     channels: tuple[str, ...]
     clips: int
     calls: int
+    marks: Annotated[str, Field(repr=False)] = ""
+    """Hashes of the clips and speakers, so that an evaluation can leave them out."""
 
 
 class Calibration(BaseModel, frozen=True):
@@ -40,9 +45,10 @@ class Calibration(BaseModel, frozen=True):
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     backbone: str
     gate: str
-    fitted_on: FittedOn
     steps: Annotated[tuple[Calibrator, ...], Field(min_length=1)]
     """The backbone's first steps: as many as the data had enough speech for."""
+
+    fitted_on: FittedOn
 
     @cached_property
     def label(self) -> str:
@@ -54,7 +60,7 @@ class Calibration(BaseModel, frozen=True):
         return tuple(step.samples for step in self.steps)
 
     def log_odds(self, samples: int, score: float) -> float:
-        return self.steps[bisect_left(self.lengths, samples)].log_odds(score)
+        return float(self.steps[bisect_left(self.lengths, samples)].log_odds(score))
 
     def check_fits(self, backbone: BackboneSpec, gate: Gate) -> None:
         if self.backbone != backbone.label:

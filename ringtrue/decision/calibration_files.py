@@ -8,7 +8,7 @@ from ringtrue.decision.calibration import Calibration
 from ringtrue.errors import RingtrueError, explain
 
 _SHIPPED = Path(__file__).parent.parent / "calibrations"
-_MAX_BYTES = 1 << 20
+_MAX_BYTES = 64 << 20
 
 
 def named_calibrations(backbone: str, folder: Path | None = None) -> dict[str, Calibration]:

@@ -51,7 +51,8 @@ class Detector:
         if calibration not in known and not Path(calibration).exists():
             raise RingtrueError(
                 f"'{calibration}' is neither a file nor a calibration of {backbone.name}. "
-                f"Choose from {', '.join(sorted(known))}, or fit one with `ringtrue calibrate`."
+                "Fit one with `ringtrue calibrate`. "
+                f"Known names: {', '.join(sorted(known)) or 'none'}."
             )
         default = known.get(calibration) or read_calibration(Path(calibration))
         named = {name: other for name, other in known.items() if other.gate == gate}

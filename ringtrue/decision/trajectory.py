@@ -16,10 +16,13 @@ class Step(NamedTuple):
     score: float
 
 
-def trace(chunks: Iterable[Pcm], rate: int, gate: Gate, steps: Sequence[int]) -> Work[list[Step]]:
+def trace(
+    chunks: Iterable[Pcm], rate: int, gate: Gate, steps: Sequence[int], every_step: bool = True
+) -> Work[list[Step]]:
     prefix = Prefix.behind(gate)
     trajectory = []
-    for length in _steps_reached(prefix, chunks, rate, steps):
+    lengths = list(_steps_reached(prefix, chunks, rate, steps))
+    for length in lengths if every_step else lengths[-1:]:
         score = yield from prefix.score(length)
         if isinstance(score, Failed):
             raise RingtrueError(f"the backbone failed ({score.cause}); try --device cpu")

@@ -1,57 +1,58 @@
-"""What the rule does on voices that a calibration has not seen."""
+"""Cross-validation: every call is scored by calibrators that have never met its voice."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
-from ringtrue.decision.calibration import Calibration
-from ringtrue.decision.presets import Gate
-from ringtrue.decision.rule import Rule, Streak
-from ringtrue.decision.trajectory import Step
-from ringtrue.study.platt import fit_steps
-from ringtrue.study.trials import Trial
-from ringtrue.wire.event import Verdict
+from ringtrue.decision.calibration import Calibrator
+from ringtrue.errors import RingtrueError
+from ringtrue.study.joining import LabelledCall
+from ringtrue.study.platt import MIN_CALLS, fit_steps
+from ringtrue.study.scores import LogOdds, Scores
 
-_FOLDS = 5
+FOLDS = 5
+
+
+def assign_folds(calls: Sequence[LabelledCall]) -> NDArray[np.intp]:
+    """Give each call a fold, such that the other folds are enough to fit on."""
+    groups = [call.group for call in calls]
+    spoof = np.array([call.spoof for call in calls], bool)
+    folds = np.zeros(len(calls), np.intp)
+    count = min(FOLDS, len(set(groups)))
+    if count > 1 and min(spoof.sum(), (~spoof).sum()) >= count:
+        for fold, (_, held) in enumerate(StratifiedGroupKFold(count).split(spoof, spoof, groups)):
+            folds[held] = fold
+    for fold in np.unique(folds):
+        rest = spoof[folds != fold]
+        if min(rest.sum(), (~rest).sum()) < MIN_CALLS:
+            raise RingtrueError(
+                f"Too few clips or speakers: {(~spoof).sum()} bona fide and {spoof.sum()} spoof "
+                f"calls from {len(set(groups))} voices do not leave {MIN_CALLS} of each label to "
+                "calibrate on while others are held out. Add recordings of more speakers."
+            )
+    return folds
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    channel: str
-    label: Verdict
-    verdicts: Counter[Verdict]
+class CrossFitted:
+    folds: NDArray[np.intp]
+    steps: dict[int, list[Calibrator]]
+    """For each fold, what was fitted without it."""
 
+    @classmethod
+    def on(cls, scores: Scores, folds: NDArray[np.intp]) -> Self:
+        own = folds[scores.call]
+        return cls(folds, {fold: fit_steps(scores.rows(own != fold)) for fold in np.unique(folds)})
 
-def replay(steps: Sequence[Step], calibration: Calibration, rule: Rule) -> Verdict:
-    """The verdict of a call with these scores."""
-    streak = Streak()
-    for samples, score in steps[: len(calibration.steps)]:
-        if verdict := streak.add(rule, samples, calibration.log_odds(samples, score)):
-            return verdict
-    return Verdict.DEFERRED
-
-
-def cross_validate(trials: Sequence[Trial], calibration: Calibration, rule: Rule) -> list[HeldOut]:
-    """Count verdicts by channel and label; nothing if there are too few speakers to hold out."""
-    tallies: dict[tuple[str, Verdict], Counter[Verdict]] = {}
-    for training, test in _folds(trials):
-        steps = fit_steps(training, calibration.lengths, Gate(calibration.gate))
-        if not steps:
-            return []
-        fold = Calibration(**calibration.model_dump() | {"steps": steps})
-        for trial in test:
-            label = Verdict.SPOOF if trial.call.spoof else Verdict.BONAFIDE
-            tally = tallies.setdefault((trial.channel, label), Counter())
-            tally[replay(trial.steps, fold, rule)] += 1
-    return [HeldOut(channel, label, tally) for (channel, label), tally in sorted(tallies.items())]
-
-
-def _folds(trials: Sequence[Trial]) -> Iterator[tuple[list[Trial], list[Trial]]]:
-    groups = [trial.call.group for trial in trials]
-    if len(set(groups)) < _FOLDS:
-        return
-    labels = [trial.call.spoof for trial in trials]
-    for training, test in StratifiedGroupKFold(_FOLDS).split(labels, labels, groups):
-        yield [trials[index] for index in training], [trials[index] for index in test]
+    def apply(self, scores: Scores) -> LogOdds:
+        """Calibrate the same calls, over this channel or another."""
+        odds = LogOdds(np.full(scores.raw.shape, np.nan), np.full(len(scores.raw), np.nan))
+        for fold, steps in self.steps.items():
+            held = self.folds[scores.call] == fold
+            part = scores.rows(held).calibrated(steps)
+            odds.by_step[held], odds.whole[held] = part.by_step, part.whole
+        return odds

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,31 +25,50 @@ Tracker = Callable[[Iterable[Any], str, int], Iterable[Any]]
 @dataclass(frozen=True)
 class Job(Generic[T]):
     key: tuple[object, ...]
-    """All that the result depends on. Both must be plain JSON."""
+    """All that the result depends on. It and the result must be plain JSON."""
 
     function: Callable[..., T]
-    arguments: tuple[object, ...]
+    files: tuple[Path, ...]
+    """The function's first argument: apart, so that they can be sent to another machine."""
+
+    arguments: tuple[object, ...] = ()
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self.key).encode()).hexdigest()
 
+    def attempt(self) -> T | RingtrueError:
+        try:
+            return self.function(self.files, *self.arguments)
+        except RingtrueError as error:
+            return error
+
+
+Pool = Callable[[Mapping[int, Job[Any]]], Iterable[tuple[int, Any]]]
+"""Attempts numbered jobs, and yields their results in any order."""
+
+
+def local_pool(workers: int | None = None) -> Pool:
+    def attempt_all(jobs: Mapping[int, Job[Any]]) -> Iterator[tuple[int, Any]]:
+        parallel = Parallel(workers or -1, return_as="generator_unordered")
+        yield from parallel(delayed(_numbered)(number, job) for number, job in jobs.items())
+
+    return attempt_all
+
 
 @dataclass(frozen=True)
 class Runner:
     cache_dir: Path
-    workers: int = -1
+    pool: Pool
     track: Tracker = lambda results, _title, _total: results
 
     def run(self, title: str, jobs: Sequence[Job[T]]) -> list[T | RingtrueError]:
         """Return each job's result, or the fault in its input."""
         with _open_cache(self.cache_dir / f"results-{_VERSION}.sqlite") as cache:
             results: dict[int, T | RingtrueError] = dict(_cached(cache, jobs))
-            missing = [index for index in range(len(jobs)) if index not in results]
+            missing = {index: job for index, job in enumerate(jobs) if index not in results}
             if missing:
-                parallel = Parallel(self.workers, return_as="generator_unordered")
-                arriving = parallel(delayed(_attempt)(index, jobs[index]) for index in missing)
-                for index, result in self.track(arriving, title, len(missing)):
+                for index, result in self.track(self.pool(missing), title, len(missing)):
                     results[index] = result
                     if not isinstance(result, RingtrueError):
                         row = (jobs[index].digest, json.dumps(result))
@@ -83,8 +102,5 @@ def _cached(cache: sqlite3.Connection, jobs: Sequence[Job[T]]) -> Iterator[tuple
             yield index, json.loads(row[0])
 
 
-def _attempt(index: int, job: Job[T]) -> tuple[int, T | RingtrueError]:
-    try:
-        return index, job.function(*job.arguments)
-    except RingtrueError as error:
-        return index, error
+def _numbered(number: int, job: Job[T]) -> tuple[int, T | RingtrueError]:
+    return number, job.attempt()

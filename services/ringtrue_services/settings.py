@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
-from ringtrue.decision.presets import PRESETS, Preset
+from ringtrue.decision.presets import PRESETS, Gate, Preset
 from ringtrue.wire.keys import DEFAULT_NAMESPACE, DEFAULT_PARTITIONS, DEFAULT_REDIS_URL
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ringtrue.decision.detector import Detector
     from ringtrue.decision.rule import Rule
     from ringtrue.study.runner import Runner, Tracker
+    from ringtrue.study.trials import Scorer
     from ringtrue_actors.decider import DeciderConfig
 
 
@@ -34,7 +35,7 @@ class SideSettings(Settings, frozen=True):
 
 class WeightsSettings(Settings, frozen=True):
     backbone: str = "aasist"
-    """The network that scores speech: aasist or aasist-l."""
+    """The network that scores speech: aasist, aasist-l, or rawnet2:CHECKPOINT."""
 
     model_dir: Path | None = None
     """Where to look for weights before the user's cache."""
@@ -52,6 +53,14 @@ class ModelSettings(WeightsSettings, frozen=True):
         # A step is too little work to share: on a busy machine more threads are many times slower.
         torch.set_num_threads(1)
         return load_backbone(self.backbone, self.model_dir, self.device)
+
+    def scorer(self, gate: Gate) -> "Scorer":
+        """Checks the weights here, so that their faults are not reported once for each clip."""
+        from ringtrue.backbones.catalog import find_weights, portable_name
+        from ringtrue.study.trials import Scorer
+
+        folder = find_weights(self.backbone, self.model_dir).absolute().parent
+        return Scorer(portable_name(self.backbone), gate, folder, self.device)
 
 
 class RuleSettings(Settings, frozen=True):
@@ -109,12 +118,34 @@ class StudySettings(Settings, frozen=True):
     cache_dir: Path | None = None
     """Where scores are kept, so that a run resumes. Default: the user's cache."""
 
+    ray_address: str | None = None
+    """Score on this running Ray cluster, as HOST:PORT, instead of on this machine."""
+
     def runner(self, track: "Tracker") -> "Runner":
         from platformdirs import user_cache_path
 
-        from ringtrue.study.runner import Runner
+        from ringtrue.study.runner import Runner, local_pool
 
-        return Runner(self.cache_dir or user_cache_path("ringtrue"), self.jobs or -1, track)
+        pool = local_pool(self.jobs)
+        if self.ray_address:
+            from ringtrue_services.ray_pool import RayPool
+
+            pool = RayPool(self.ray_address)
+        return Runner(self.cache_dir or user_cache_path("ringtrue"), pool, track)
+
+
+class EvaluationSettings(Settings, frozen=True):
+    eer_channel: list[str] | None = None
+    """A further channel, for its EER alone, at under half the cost. `paper` is the paper's grid."""
+
+    calibration_data: list[Path] | None = None
+    """Data to fit calibrators on. Default: cross-validation by speaker."""
+
+    join: bool = False
+    """Join each speaker's short clips into calls that fill the window."""
+
+    scores: Path | None = None
+    """An ASVspoof score file, in which higher means bona fide: print its EER, and nothing more."""
 
 
 class RedisSettings(Settings, frozen=True):

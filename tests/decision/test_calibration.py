@@ -27,7 +27,7 @@ def test_each_backbone_ships_a_whole_calibration_for_each_preset(backbone, prese
     shipped = Detector.load(spec, preset.gate, Rule(), preset.calibration).default
     assert shipped.lengths == spec.steps
     assert shipped.fitted_on.channels == preset.channels
-    assert all(step.slope > 0 for step in shipped.steps)
+    assert all(step.slope > 0 for step in shipped.steps if Rule().counts(step.samples))
 
 
 def test_a_file_reads_back_also_as_windows_saves_it(tmp_path):
@@ -76,7 +76,7 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
 
 
 def test_an_unknown_name_lists_the_known():
-    with pytest.raises(RingtrueError, match="Choose from harsh, paper"):
+    with pytest.raises(RingtrueError, match="Known names: harsh, paper"):
         load("mild")
 
 

@@ -1,4 +1,5 @@
 import math
+from bisect import bisect_left
 
 import numpy as np
 import pytest
@@ -6,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ringtrue.decision.rule import Rule
-from ringtrue.decision.trajectory import Step
-from ringtrue.study.holdout import replay
+from ringtrue.decision.trajectory import trace
+from ringtrue.decision.work import run
+from ringtrue.study.replay import BONAFIDE, DEFERRED, SPOOF, replay
+from ringtrue.study.scores import Scores
 from tests.support.engine import SPEC, Scripted, detector, play
+from tests.support.study import call
 
 
 def restated(scores, theta, k, min_seconds):
@@ -42,8 +46,29 @@ def test_the_engine_agrees_with_a_restatement_of_the_rule(scores, theta, k, min_
     assert closed.speech_seconds == round(samples / 16_000, 3)
     assert closed.p_spoof == pytest.approx(p_spoof)
     assert closed.leaning == ("spoof" if p_spoof >= 0.5 else "bonafide")
-    steps = list(map(Step, SPEC.steps, scores))
-    assert replay(steps, deciding.default, deciding.rule) == verdict
+
+
+@settings(max_examples=200)
+@given(
+    scores=st.lists(st.integers(-24, 24).map(lambda n: n / 4), min_size=17, max_size=17),
+    samples=st.integers(1, 70_000),
+    k=st.integers(1, 3),
+    min_seconds=st.sampled_from([0, 1.5]),
+    prior=st.sampled_from([0.5, 0.05, 0.8]),
+)
+def test_a_studys_replay_agrees_with_the_engine(scores, samples, k, min_seconds, prior):
+    deciding = detector("paper", k=k, min_speech_seconds=min_seconds, prior=prior)
+    backbone = Scripted(lambda prefix: scores[bisect_left(SPEC.steps, len(prefix))])
+    audio = np.zeros(samples, np.int16)
+    closed = play(audio, backbone, deciding, rate=16_000, cuts=[]).events[-1]
+
+    steps = run(trace([audio], 16_000, deciding.gate, SPEC.steps), backbone)
+    table = Scores.of([call("only", True)], [steps], deciding.gate, SPEC.steps)
+    replayed = replay(table, table.calibrated(deciding.default.steps), deciding.rule)
+
+    names = {SPOOF: "spoof", BONAFIDE: "bonafide", DEFERRED: "deferred"}
+    assert names[replayed.verdict.item()] == closed.verdict
+    assert round(replayed.seconds.item(), 3) == closed.speech_seconds
 
 
 def test_a_prior_moves_the_probability_by_bayes_rule():

@@ -1,72 +1,62 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from ringtrue.decision.calibration_files import read_calibration
 from ringtrue.decision.presets import Gate
-from ringtrue.decision.rule import Rule
-from ringtrue.decision.trajectory import Step
-from ringtrue.study.datasets import Clip, load_dataset
-from ringtrue.study.holdout import cross_validate
-from ringtrue.study.joining import LabelledCall, joined
+from ringtrue.errors import RingtrueError
+from ringtrue.study.datasets import load_dataset
+from ringtrue.study.holdout import CrossFitted, assign_folds
+from ringtrue.study.joining import joined
 from ringtrue.study.platt import fit_steps
-from ringtrue.study.survey import Surveyed
-from ringtrue.study.trials import Trial
 from tests.support.commands import json_lines, refusal
 from tests.support.data import AUDIO, needs_corpus
-from tests.support.engine import SPEC, calibration
+from tests.support.engine import SPEC
+from tests.support.study import call, clip, scored
 
 
-def clip(name, spoof, speaker=None, attack=None, samples=30_000):
-    return Surveyed(Clip(Path(name), spoof, speaker, attack), name, samples)
-
-
-def trials(spoof, scores, steps=17):
-    return [
-        Trial(
-            LabelledCall((clip(f"{spoof}-{steps}-{index}", spoof),)),
-            "clean",
-            tuple(Step(samples, float(score)) for samples in SPEC.steps[:steps]),
-        )
-        for index, score in enumerate(scores)
-    ]
+def fitted(*groups, gate=Gate.SPEECH):
+    return fit_steps(scored(*groups, gate=gate)[1])
 
 
 class TestPlatt:
     def test_it_finds_the_true_odds_for_equal_priors_from_unequal_counts(self):
         # Unit normals at -1 and +1 have log-odds of exactly twice the score.
         random = np.random.default_rng(0)
-        data = trials(False, random.normal(-1, 1, 1000), 1) + trials(
-            True, random.normal(1, 1, 9000), 1
+        [step] = fitted(
+            (False, random.normal(-1, 1, 1000), 1), (True, random.normal(1, 1, 9000), 1)
         )
-        [step] = fit_steps(data, SPEC.steps, Gate.SPEECH)
         assert (step.slope, step.intercept) == pytest.approx((2, 0), abs=0.15)
 
     def test_few_calls_without_an_error_do_not_make_it_certain(self):
-        data = trials(False, [-5] * 10) + trials(True, [5] * 10)
-        step = fit_steps(data, SPEC.steps, Gate.SPEECH)[0]
+        [step] = fitted((False, [-5] * 10, 1), (True, [5] * 10, 1))
         assert step.log_odds(500) == pytest.approx(np.log(11), abs=1e-3)
 
     def test_scores_that_run_backwards_are_no_evidence(self):
-        data = trials(False, [5] * 10) + trials(True, [-5] * 10)
-        assert fit_steps(data, SPEC.steps, Gate.SPEECH)[0].log_odds(5) == 0
+        [step] = fitted((False, [5] * 10, 1), (True, [-5] * 10, 1))
+        assert step.log_odds(5) == 0
 
     def test_a_step_is_fitted_only_on_speech_that_reaches_it_except_in_the_paper(self):
-        data = (
-            trials(False, range(12), 9) + trials(False, range(20), 4) + trials(True, range(5, 20))
-        )
-        gated = fit_steps(data, SPEC.steps, Gate.SPEECH)
-        assert [step.bonafide_calls for step in gated] == [32] * 4 + [12] * 5
-        assert [step.bonafide_calls for step in fit_steps(data, SPEC.steps, Gate.NONE)] == [32] * 17
+        data = (False, range(12), 9), (False, range(20), 4), (True, range(5, 20), 17)
+        assert [step.bonafide_calls for step in fitted(*data)] == [32] * 4 + [12] * 5
+        assert [step.bonafide_calls for step in fitted(*data, gate=Gate.NONE)] == [32] * 17
 
 
-def test_a_held_out_call_cannot_vouch_for_itself():
-    # Fitted on all of these, P would reach 14 in 15, past 0.93. Without one fold it cannot.
-    data = trials(False, [-5] * 13) + trials(True, [5] * 13)
-    for theta, decided in ((0.9, 13), (0.93, 0)):
-        rows = cross_validate(data, calibration(), Rule(theta=theta))
-        assert [row.verdicts[row.label] for row in rows] == [decided, decided]
+class TestHoldout:
+    def test_a_call_cannot_vouch_for_itself(self):
+        calls, scores = scored((False, [-5] * 15, 1), (True, [5] * 15, 1))
+        odds = CrossFitted.on(scores, assign_folds(calls)).apply(scores)
+        # Twelve of each label remain without a call's own fold, where all fifteen give 16 to 1.
+        np.testing.assert_allclose(np.exp(np.abs(odds.whole)), 13, rtol=1e-3)
+
+    def test_a_speaker_stays_in_one_fold(self):
+        calls = [call(f"{n}", bool(n % 3), f"speaker {n % 11}") for n in range(99)]
+        folds = assign_folds(calls)
+        assert len(set(folds)) == 5
+        assert all(len(set(folds[speaker::11])) == 1 for speaker in range(11))
+
+    def test_one_speaker_cannot_be_held_out(self):
+        with pytest.raises(RingtrueError, match="from 1 voices"):
+            assign_folds([call(f"{n}", bool(n % 2), "only") for n in range(99)])
 
 
 def test_only_one_speakers_clips_of_one_label_and_attack_are_joined():
@@ -104,7 +94,7 @@ class TestCommand:
         [summary] = json_lines(*self.listing(folder, 14))
         written = read_calibration(folder / "trunk.json")
         assert (written.name, written.gate) == ("trunk", Gate.SPEECH)
-        assert written.fitted_on.model_dump() == {
+        assert written.fitted_on.model_dump(exclude={"marks"}) == {
             "data": ("calls.csv",),
             "channels": ("mulaw",),
             "clips": 28,

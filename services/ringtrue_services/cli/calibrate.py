@@ -1,6 +1,5 @@
 """`ringtrue calibrate`."""
 
-import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ringtrue.errors import RingtrueError
+from ringtrue_services.cli.files import can_write_in
 from ringtrue_services.cli.output import (
     new_table,
     out,
@@ -51,18 +51,15 @@ def calibrate(
     study: StudySettings,
 ) -> None:
     """Fit a calibration on labelled recordings, and cross-validate it."""
-    from ringtrue.backbones.catalog import find_weights
-    from ringtrue.channels import parse_channel
     from ringtrue.decision.calibration_files import write_calibration
     from ringtrue.study.calibrate import calibrate
-    from ringtrue.study.trials import Scorer
+    from ringtrue.study.evaluation.plan import usable_channels
 
     path = _writable(destination)
-    channels = dict.fromkeys(map(parse_channel, study.channel or deciding.protocol.channels))
-    find_weights(model.backbone, model.model_dir)
-    scorer = Scorer(model.backbone, deciding.protocol.gate, model.model_dir, model.device)
+    channels = usable_channels(study.channel or deciding.protocol.channels)
+    scorer = model.scorer(deciding.protocol.gate)
     name = re.sub(r"[^\w.-]", "-", path.stem).strip(".-")[:64] or "calibration"
-    result = calibrate(name, data, list(channels), scorer, deciding.rule(), study.runner(track))
+    result = calibrate(name, data, channels, scorer, deciding.rule(), study.runner(track))
     write_calibration(result.calibration, path)
     for clip, cause in result.unreadable.items():
         print_error(f"left out {clip}: {cause}")
@@ -77,8 +74,7 @@ def _writable(destination: Path | None) -> Path:
     path = destination or Path("calibration.json")
     if destination is None and path.exists():
         raise RingtrueError(f"{path} exists. Name it with --output to replace it, or name another.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+    if path.is_dir() or not can_write_in(path.parent):
         raise RingtrueError(f"Cannot write {path}. Give --output a file in a writable folder.")
     return path
 
@@ -87,7 +83,7 @@ def _summary(result: "Calibrated", path: Path) -> dict[str, object]:
     return {
         "file": str(path),
         "calibration": result.calibration.label,
-        "fitted_on": result.calibration.fitted_on.model_dump(),
+        "fitted_on": result.calibration.fitted_on.model_dump(exclude={"marks"}),
         "steps": len(result.calibration.steps),
         "unreadable": [str(clip) for clip in result.unreadable],
         "held_out": [

@@ -1,5 +1,6 @@
 """Going through the files named on a command line, where one bad file stops no other."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -16,6 +17,12 @@ T = TypeVar("T")
 
 # Text, not paths: a name is echoed as it was typed, and a bad one is that file's error alone.
 FileNames = Annotated[list[str], typer.Argument(metavar="FILE...", show_default=False)]
+
+
+def can_write_in(folder: Path) -> bool:
+    """Whether the folder, which need not exist yet, will take a long run's output."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
 class Files:

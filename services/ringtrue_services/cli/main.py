@@ -9,8 +9,10 @@ import typer
 from ringtrue.errors import RingtrueError
 from ringtrue_services.cli.bench import bench
 from ringtrue_services.cli.calibrate import calibrate
+from ringtrue_services.cli.degrade import degrade
 from ringtrue_services.cli.demo import demo
 from ringtrue_services.cli.detect import detect
+from ringtrue_services.cli.evaluate import evaluate
 from ringtrue_services.cli.options import with_settings
 from ringtrue_services.cli.output import print_error
 from ringtrue_services.cli.score import score
@@ -18,7 +20,7 @@ from ringtrue_services.cli.send import send
 from ringtrue_services.cli.up import up
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (detect, score, up, send, demo, calibrate, bench):
+for command in (detect, score, up, send, demo, calibrate, evaluate, degrade, bench):
     app.command()(with_settings(command))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ringtrue.backbones.catalog import find_weights
+from ringtrue.backbones.catalog import find_weights, portable_name
 from ringtrue.errors import RingtrueError
 from ringtrue.wire.connection import connect_async, reaching
 from ringtrue.wire.keys import DEFAULT_REDIS_PORT, Keys
@@ -47,7 +47,9 @@ def local_cluster(
     detector = deciding.load(model.backbone)
     # Replicas have a private home, so they are told where the weights were found.
     weights = find_weights(model.backbone, model.model_dir).absolute()
-    model = model.model_copy(update={"model_dir": weights.parent})
+    model = model.model_copy(
+        update={"model_dir": weights.parent, "backbone": portable_name(model.backbone)}
+    )
     keys = Keys(store.namespace)
     with ExitStack() as stack:
         # Not under TMPDIR: the paths of Ray's sockets must stay short.

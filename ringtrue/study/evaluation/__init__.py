@@ -1,0 +1,1 @@
+"""The paper's study: how fast, how sure, and where it breaks."""

@@ -1,0 +1,54 @@
+"""The cheap half of a study: every table, from the measurements."""
+
+from dataclasses import asdict, dataclass
+
+from ringtrue.backbones.catalog import backbone_spec
+from ringtrue.study.evaluation import separation, stopping, transfer
+from ringtrue.study.evaluation.measurements import Measurements
+from ringtrue.study.evaluation.rows import Row, Tables
+
+_ANALYSES = (
+    separation.eer_by_channel,
+    separation.eer_by_prefix,
+    stopping.time_to_decision,
+    stopping.error_against_coverage,
+    stopping.forced_on_all,
+    stopping.padding_check,
+    transfer.transfer,
+    transfer.reliability,
+    separation.silence_check,
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    about: Row
+    tables: Tables
+
+    @property
+    def at_chosen_rule(self) -> list[Row]:
+        rule = self.about["rule"]
+        rows = self.tables["error_against_coverage"]
+        return [row for row in rows if (row["theta"], row["k"]) == (rule["theta"], rule["k"])]
+
+
+def analyse(study: Measurements) -> Results:
+    plan = study.plan
+    spoof = sum(call.spoof for call in study.calls)
+    about = {
+        "data": [path.resolve().name for path in plan.data],
+        "backbone": backbone_spec(plan.scorer.backbone).label,
+        "gate": plan.scorer.gate,
+        "rule": asdict(plan.rule),
+        "calibration": plan.calibration and plan.calibration.label,
+        "calibration_data": [path.resolve().name for path in plan.calibration_data],
+        "bonafide_calls": len(study.calls) - spoof,
+        "spoof_calls": spoof,
+        "speakers": len({call.parts[0].clip.speaker for call in study.calls} - {None}),
+        "calls_without_speaker": sum(call.parts[0].clip.speaker is None for call in study.calls),
+        "overlapping_clips": study.overlapping,
+        "unreadable_clips": len(study.unreadable),
+    }
+    tables = {analysis.__name__: list(analysis(study)) for analysis in _ANALYSES}
+    tables["unreadable"] = [{"file": str(p), "cause": c} for p, c in study.unreadable.items()]
+    return Results(about, tables)

@@ -1,0 +1,89 @@
+"""What the stopping rule gains, and costs, against waiting for the full utterance."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringtrue.audio.pcm import SAMPLE_RATE
+from ringtrue.decision.rule import Rule
+from ringtrue.study.estimates import mean, rate, reduction
+from ringtrue.study.evaluation.measurements import Measurements
+from ringtrue.study.evaluation.rows import Row
+from ringtrue.study.replay import BONAFIDE, DEFERRED, SPOOF, replay
+from ringtrue.study.scores import LogOdds, Mask, Scores
+
+_THETAS = (0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_KS = (1, 2, 3)
+_PERCENTILES = (50, 90, 95)
+_UNPADDED_SECONDS = 1.5
+
+
+def outcome(verdict: NDArray[np.intp], spoof: Mask) -> Row:
+    decided = verdict != DEFERRED
+    return {
+        "coverage": rate(decided),
+        "error": rate(((verdict == SPOOF) != spoof)[decided]),
+        "accused": rate(verdict[~spoof] == SPOOF),
+        "missed": rate(verdict[spoof] == BONAFIDE),
+    }
+
+
+def time_to_decision(study: Measurements) -> Iterator[Row]:
+    for channel, scores in study.scores.items():
+        seconds = replay(scores, study.odds(channel), study.plan.rule).seconds
+        full = scores.samples.max(axis=1) / SAMPLE_RATE
+        for detector, times in (("rule", seconds), ("full utterance", full)):
+            times = times[full > 0]
+            row: Row = {"channel": str(channel), "detector": detector, "mean_seconds": mean(times)}
+            yield row | {
+                f"p{rank}_seconds": float(np.percentile(times, rank)) if len(times) else None
+                for rank in _PERCENTILES
+            }
+
+
+def error_against_coverage(study: Measurements) -> Iterator[Row]:
+    chosen = study.plan.rule
+    grid = list(product(sorted({*_KS, chosen.k}), sorted({*_THETAS, chosen.theta})))
+    for channel, scores in study.scores.items():
+        odds = study.odds(channel)
+        for k, theta in grid:
+            rule = replace(chosen, theta=theta, k=k)
+            yield {"channel": str(channel), "k": k, "theta": theta} | _compared(scores, odds, rule)
+
+
+def forced_on_all(study: Measurements) -> Iterator[Row]:
+    for channel, scores in study.scores.items():
+        verdict = _full_utterance(study.odds(channel), len(scores.spoof))
+        yield {"channel": str(channel)} | outcome(verdict, scores.spoof)
+
+
+def padding_check(study: Measurements) -> Iterator[Row]:
+    for channel, scores in study.scores.items():
+        odds = study.odds(channel)
+        for seconds in (0.0, _UNPADDED_SECONDS):
+            both = _compared(scores, odds, replace(study.plan.rule, min_speech_seconds=seconds))
+            yield {
+                "channel": str(channel),
+                "from_seconds": seconds,
+                **{column: both[column] for column in ("coverage", "error", "full_error")},
+                "advantage": reduction(both["error"], both["full_error"]),
+            }
+
+
+def _compared(scores: Scores, odds: LogOdds, rule: Rule) -> Row:
+    """The rule's outcome, beside that of the full utterance when it decides as many calls."""
+    ours = outcome(replay(scores, odds, rule).verdict, scores.spoof)
+    full = outcome(_full_utterance(odds, ours["coverage"].count), scores.spoof)
+    return ours | {f"full_{column}": full[column] for column in ("error", "accused", "missed")}
+
+
+def _full_utterance(odds: LogOdds, calls: int) -> NDArray[np.intp]:
+    """Decide the calls that the whole utterance is surest of."""
+    surest = np.argsort(-np.abs(odds.whole), kind="stable")[:calls]
+    surest = surest[np.isfinite(odds.whole[surest])]
+    verdict = np.full(len(odds.whole), DEFERRED, np.intp)
+    verdict[surest] = np.where(odds.whole[surest] >= 0, SPOOF, BONAFIDE)
+    return verdict

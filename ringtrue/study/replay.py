@@ -1,0 +1,39 @@
+"""The stopping rule on many calls at once, so that trying another θ takes no time.
+
+A property test holds it to the verdicts of the live engine.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from ringtrue.audio.pcm import SAMPLE_RATE
+from ringtrue.decision.rule import Rule
+from ringtrue.study.scores import LogOdds, Scores, Values
+
+SPOOF, DEFERRED, BONAFIDE = 1, 0, -1
+
+
+@dataclass(frozen=True)
+class Decisions:
+    verdict: NDArray[np.intp]
+    seconds: Values
+    """Audio scored up to the commit, or all that was scored if there was none."""
+
+
+def replay(scores: Scores, odds: LogOdds, rule: Rule) -> Decisions:
+    calls = len(scores.spoof)
+    verdict, streak, previous = (np.zeros(calls, np.intp) for _ in range(3))
+    samples = np.zeros(calls, np.intp)
+    for length, log_odds in zip(scores.samples.T, odds.by_step.T, strict=True):
+        listening = (verdict == DEFERRED) & np.isfinite(log_odds)
+        samples = np.where(listening, length, samples)
+        both = expit([log_odds, log_odds + logit(rule.prior)])
+        side = (both.min(axis=0) >= rule.theta) * SPOOF
+        side += (both.max(axis=0) <= 1 - rule.theta) * BONAFIDE
+        side *= length >= rule.min_speech_seconds * SAMPLE_RATE
+        streak, previous = np.where(side == previous, streak + 1, 1), side
+        verdict = np.where(listening & (streak >= rule.k), side, verdict)
+    return Decisions(verdict, samples / SAMPLE_RATE)

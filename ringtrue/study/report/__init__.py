@@ -1,0 +1,1 @@
+"""A study's results as a page, plots, CSV and JSON. Needs the `report` extra."""

@@ -1,0 +1,45 @@
+"""The numbers, for programs and spreadsheets."""
+
+import csv
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from ringtrue.study.estimates import Estimate
+from ringtrue.study.evaluation.results import Results
+from ringtrue.study.evaluation.rows import Row
+
+FORMAT_VERSION = 1
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def flat(row: Row) -> Row:
+    """Spread an estimate `x` over `x`, `x_low`, `x_high`, `x_count` and `x_total`."""
+    cells: Row = {}
+    for column, cell in row.items():
+        if isinstance(cell, Estimate):
+            parts = asdict(cell)
+            cells |= {column: parts.pop("value")} | {f"{column}_{k}": v for k, v in parts.items()}
+        else:
+            cells[column] = cell
+    return cells
+
+
+def write_numbers(results: Results, folder: Path) -> None:
+    tables = {name: list(map(flat, rows)) for name, rows in results.tables.items()}
+    document = {"format": FORMAT_VERSION, "about": results.about, **tables}
+    (folder / "results.json").write_text(json.dumps(document, indent=1, allow_nan=False) + "\n")
+    for name, rows in tables.items():
+        with (folder / f"{name}.csv").open(
+            "w", newline="", encoding="utf-8", errors="backslashreplace"
+        ) as file:
+            writer = csv.writer(file)
+            writer.writerows(rows[:1])
+            writer.writerows(map(_as_text, row.values()) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a file name that looks like a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell

@@ -1,0 +1,39 @@
+"""Error rates from an ASVspoof score file, in which a higher score means bona fide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ringtrue.errors import RingtrueError
+from ringtrue.study.datasets import Clip
+from ringtrue.study.datasets.score_lists import read_score_list
+from ringtrue.study.estimates import Estimate, equal_error_rate
+
+
+@dataclass(frozen=True)
+class ScoredFile:
+    pooled: Estimate
+    bonafide: int
+    spoof: int
+    by_attack: dict[str, Estimate]
+
+
+def evaluate_score_file(path: Path, clips: Sequence[Clip] = ()) -> ScoredFile:
+    lines = read_score_list(path, clips)
+    spoof = np.array([line.spoof for line in lines], bool)
+    if spoof.all() or not spoof.any():
+        raise RingtrueError(
+            f"{path} has {(~spoof).sum()} bona fide and {spoof.sum()} spoof scores. "
+            "An error rate needs both."
+        )
+    scores = -np.array([line.score for line in lines])
+    attacks = np.array([line.attack or "" for line in lines])
+    by_attack = {}
+    for attack in sorted(set(attacks[spoof]) - {""}):
+        own = ~spoof | (attacks == attack)
+        by_attack[str(attack)] = equal_error_rate(scores[own], spoof[own])
+    return ScoredFile(
+        equal_error_rate(scores, spoof), int((~spoof).sum()), int(spoof.sum()), by_attack
+    )

@@ -1,0 +1,94 @@
+"""Many calls' trajectories as arrays: a row for each call, a column for each step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringtrue.decision.calibration import Calibrator
+from ringtrue.decision.presets import Gate
+from ringtrue.decision.trajectory import Step
+from ringtrue.study.joining import LabelledCall
+
+Mask = NDArray[np.bool_]
+Values = NDArray[np.float64]
+
+_ARRAYS = ("call", "spoof", "samples", "raw")
+
+
+@dataclass(frozen=True)
+class Scores:
+    gate: Gate
+    lengths: tuple[int, ...]
+    call: NDArray[np.intp]
+    """Which call a row is of. Pooled over channels, a call has several rows."""
+
+    spoof: Mask
+    samples: NDArray[np.intp]
+    """Each step's real length; 0 where the call did not reach it."""
+
+    raw: Values
+    """NaN where the call did not reach the step."""
+
+    @classmethod
+    def of(
+        cls,
+        calls: Sequence[LabelledCall],
+        trajectories: Sequence[Sequence[Step]],
+        gate: Gate,
+        lengths: tuple[int, ...],
+    ) -> Self:
+        samples = np.zeros((len(calls), len(lengths)), np.intp)
+        raw = np.full(samples.shape, np.nan)
+        for row, steps in enumerate(trajectories):
+            if steps:
+                samples[row, : len(steps)], raw[row, : len(steps)] = zip(*steps, strict=True)
+        spoof = np.array([call.spoof for call in calls], bool)
+        return cls(gate, lengths, np.arange(len(calls)), spoof, samples, raw)
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(p, name) for p in parts]) for name in _ARRAYS
+        }
+        return replace(parts[0], **arrays)
+
+    def rows(self, chosen: Mask) -> Self:
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _ARRAYS})
+
+    @property
+    def last(self) -> Values:
+        """The score of the whole utterance, as far as it fits the window."""
+        return _rightmost(self.raw)
+
+    def at(self, step: int) -> Values:
+        """Each call's score at a step, or NaN.
+
+        In the paper's protocol, a clip that has ended stands in for every longer prefix.
+        """
+        return _rightmost(self.raw[:, : step + 1]) if self.gate is Gate.NONE else self.raw[:, step]
+
+    def calibrated(self, steps: Sequence[Calibrator]) -> "LogOdds":
+        by_step = np.full(self.raw.shape, np.nan)
+        for index, step in enumerate(steps):
+            by_step[:, index] = step.log_odds(self.raw[:, index])
+        if steps and self.gate is Gate.NONE:
+            return LogOdds(by_step, steps[-1].log_odds(self.last))
+        return LogOdds(by_step, _rightmost(by_step))
+
+
+@dataclass(frozen=True)
+class LogOdds:
+    """Calibrated scores, for equal priors. NaN where there is no score or no calibrator."""
+
+    by_step: Values
+    whole: Values
+    """Of the full utterance."""
+
+
+def _rightmost(steps: Values) -> Values:
+    """Each row's last number, or NaN."""
+    reached = np.isfinite(steps).sum(axis=1, keepdims=True)
+    return np.take_along_axis(steps, reached - 1, axis=1).ravel()

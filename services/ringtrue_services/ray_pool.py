@@ -1,0 +1,77 @@
+"""Runs a study's jobs on a Ray cluster. Audio travels with each job: no shared disk is needed."""
+
+import logging
+import socket
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+import ray
+
+from ringtrue.errors import RingtrueError
+from ringtrue.study.runner import Job
+
+_JOBS_A_CORE = 4  # keeps every core fed, and the audio on its way bounded
+
+
+class RayPool:
+    def __init__(self, address: str) -> None:
+        _check_listening(address)
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise RingtrueError(
+                f"Cannot join the Ray cluster at {address} ({cause}). Run this on one of its "
+                "nodes, with its versions of Ray and Python, and its token in RAY_AUTH_TOKEN."
+            ) from error
+
+    def __call__(self, jobs: Mapping[int, Job[Any]]) -> Iterator[tuple[int, Any]]:
+        attempt = ray.remote(_attempt_elsewhere)
+        running: dict[ray.ObjectRef[Any], int] = {}
+        for number, job in jobs.items():
+            running[attempt.remote(job, [path.read_bytes() for path in job.files])] = number
+            if len(running) >= _JOBS_A_CORE * _cores():
+                yield _next_done(running)
+        while running:
+            yield _next_done(running)
+
+
+def _check_listening(address: str) -> None:
+    """Ray would retry for minutes, or start a cluster of its own."""
+    try:
+        parts = urlsplit(address if "//" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError("it is not HOST:PORT")
+        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+    except (OSError, ValueError) as error:
+        raise RingtrueError(
+            f"Cannot reach Ray at {address} ({error}). Give the address that `ray start` printed."
+        ) from error
+
+
+def _cores() -> float:
+    return float(ray.cluster_resources().get("CPU", 1))
+
+
+def _next_done(running: "dict[ray.ObjectRef[Any], int]") -> tuple[int, Any]:
+    [done], _ = ray.wait(list(running))
+    try:
+        return running.pop(done), ray.get(done)
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().rpartition("\n")[2]
+        raise RingtrueError(
+            f"A job failed on the Ray cluster ({cause}). Every node needs this version of "
+            "ringtrue. Scores so far are kept."
+        ) from error
+
+
+def _attempt_elsewhere(job: Job[Any], contents: list[bytes]) -> Any:
+    with TemporaryDirectory() as folder:
+        files = tuple(Path(folder, str(number)) for number in range(len(contents)))
+        for path, content in zip(files, contents, strict=True):
+            path.write_bytes(content)
+        return replace(job, files=files).attempt()

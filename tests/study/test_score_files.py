@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import pytest
+
+from ringtrue.errors import RingtrueError
+from ringtrue.study.datasets import Clip
+from ringtrue.study.score_files import evaluate_score_file
+from tests.support.commands import json_lines
+from tests.support.data import AUDIO, needs_corpus
+
+LINES = ["a - bonafide 3", "b - bonafide 1", "c A01 spoof 2", "d A02 spoof -4"]
+
+
+def evaluate(tmp_path, text, clips=()):
+    (tmp_path / "scores.txt").write_bytes(text.encode())
+    return evaluate_score_file(tmp_path / "scores.txt", clips)
+
+
+@needs_corpus
+def test_aasists_published_scores_give_its_published_rate():
+    [line] = json_lines("evaluate", "--scores", AUDIO / "aasist-eval-scores.txt")
+    assert round(line["eer"], 4) == 0.0083
+    assert (line["bonafide"], line["spoof"], len(line["attacks"])) == (7355, 63_882, 13)
+
+
+def test_higher_means_bona_fide_and_each_attack_meets_all_genuine_clips(tmp_path):
+    found = evaluate(tmp_path, "\n".join(LINES))
+    assert (found.pooled.value, found.by_attack["A02"].value) == (0.5, 0)
+    assert found.by_attack["A02"].total == 3
+
+
+def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path):
+    rows = ["\ufeffname attack key cm-score", *LINES, "", LINES[0]]
+    saved = "\r\n".join(rows).replace(" ", "\t").replace("bonafide", "Genuine")
+    assert evaluate(tmp_path, saved) == evaluate(tmp_path, "\n".join(LINES))
+
+
+def test_bare_scores_take_their_labels_from_a_data_set(tmp_path):
+    clips = [Clip(Path("a.flac"), False, None, None), Clip(Path("d.flac"), True, None, "A02")]
+    assert evaluate(tmp_path, "a 3\nd.flac -4", clips).by_attack["A02"].value == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("e A01 spoof 1,5", "line 5: '1,5' is not a score"),
+        ("e A01 spoof nan", "not a score"),
+        ("e A01 1 0.5", "ambiguous"),
+        ("e 0.5", "e has no label"),
+        ("a - bonafide 9", "listed twice"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, words):
+    with pytest.raises(RingtrueError, match=words):
+        evaluate(tmp_path, "\n".join([*LINES, line]))
+
+
+def test_one_class_is_refused(tmp_path):
+    with pytest.raises(RingtrueError, match="2 bona fide and 0 spoof"):
+        evaluate(tmp_path, "\n".join(LINES[:2]))
