@@ -24,7 +24,7 @@ OUTCOME = ("verdict", "reason", "leaning", "audio_seconds", "speech_seconds", "c
 def flags(tmp_path_factory):
     """The shipped calibration defers most calls, so a bold one is there to draw every verdict."""
     folder = tmp_path_factory.mktemp("calibrations")
-    write_calibration(calibration("bold", intercept=-4), folder / "bold.json")
+    write_calibration(calibration("bold", intercept=-7), folder / "bold.json")
     return "--calibration-dir", folder
 
 

@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from ringtrue.audio.sides import read_mono
 from ringtrue.study.datasets import load_dataset
+from ringtrue.study.estimates import equal_error_rate
 from tests.support.commands import RINGTRUE, json_lines, refusal
 from tests.support.data import AUDIO, needs_corpus
 from tests.support.files import write_clip
@@ -63,7 +65,10 @@ def results(folder):
 def test_a_study_writes_its_report_and_lists_what_it_could_not_read(folder):
     clean, mulaw = json_lines(*arguments(folder, "all.csv", "--eer-channel", "g711"))
     assert (clean["channel"], clean["eer_total"], clean["coverage_total"]) == ("clean", 32, 32)
-    assert clean["eer"] < 0.3
+    scored = json_lines("score", *folder.glob("LA_*.wav"), "--backbone", "aasist-l")
+    scores = np.array([line["steps"][-1]["score"] for line in scored])
+    spoof = np.array([line["file"].endswith("fake.wav") for line in scored])
+    assert clean["eer"] == equal_error_rate(scores, spoof).value
     assert (mulaw["channel"], "coverage" in mulaw) == ("mulaw", False)
     assert [row["file"] for row in results(folder)["unreadable"]] == [str(folder / "broken.wav")]
     assert "1 clips could not be read" in (folder / "report/report.html").read_text()

@@ -1,10 +1,10 @@
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pytest
 from redis import Redis
 
 from tests.support.commands import starting, up
@@ -12,17 +12,17 @@ from tests.support.commands import starting, up
 SMALL = ("--backbone-replicas", 1)
 
 
-def survivors(marker):
-    """Found by an inherited variable, so that orphans are found too."""
-    return [
-        process.info["cmdline"]
-        for process in psutil.process_iter(["cmdline", "environ", "status"])
-        if (process.info["environ"] or {}).get("TEST_MARKER") == marker
-        and process.info["status"] != psutil.STATUS_ZOMBIE
-    ]
+def survivors(session):
+    """Found by their session, so that orphans are found too."""
+    found = []
+    for process in psutil.process_iter(["cmdline", "status"]):
+        with suppress(ProcessLookupError):
+            if os.getsid(process.pid) == session and process.info["status"] != psutil.STATUS_ZOMBIE:
+                found.append(process.info["cmdline"])
+    return found
 
 
-def assert_stops_cleanly(process, stop, marker):
+def assert_stops_cleanly(process, stop):
     family = process.children(recursive=True)
     [folder] = {
         Path(word.partition("=")[2]).parent
@@ -34,38 +34,35 @@ def assert_stops_cleanly(process, stop, marker):
     stop()
     assert process.wait(90) == 0
     assert [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
-    assert survivors(marker) == []
+    assert survivors(process.pid) == []
     assert not folder.exists()
 
 
-@pytest.fixture
-def marked(keys):
-    return os.environ | {"TEST_MARKER": keys.namespace}
-
-
-def test_ctrl_c_leaves_nothing_behind(keys, marked):
-    with up(*SMALL, env=marked) as running:
+def test_ctrl_c_leaves_nothing_behind():
+    with up(*SMALL) as running:
 
         def press_twice():
             os.killpg(running.process.pid, signal.SIGINT)
             time.sleep(0.3)
             os.killpg(running.process.pid, signal.SIGINT)
 
-        assert_stops_cleanly(running.process, press_twice, keys.namespace)
+        assert_stops_cleanly(running.process, press_twice)
 
 
-def test_sigterm_hands_the_partitions_back_and_leaves_the_users_redis(redis_url, keys, marked):
+def test_sigterm_hands_the_partitions_back_and_leaves_the_users_redis(redis_url, keys):
     flags = ("--redis", redis_url, "--namespace", keys.namespace)
-    with up(*SMALL, *flags, env=marked) as running, Redis.from_url(redis_url) as redis:
+    with up(*SMALL, *flags) as running, Redis.from_url(redis_url) as redis:
         leases = [keys.lease(partition) for partition in range(64)]
         assert redis.exists(*leases) == 64
-        assert_stops_cleanly(running.process, running.process.terminate, keys.namespace)
+        assert_stops_cleanly(running.process, running.process.terminate)
         assert redis.exists(*leases) == 0
 
 
-def test_sigterm_while_ray_starts_leaves_nothing_behind(keys, marked):
-    with starting(*SMALL, env=marked) as process:
-        while not any(child.name() == "raylet" for child in process.children()):
+def test_sigterm_while_ray_starts_leaves_nothing_behind():
+    with starting(*SMALL) as process:
+        while not any(
+            child.name() == "raylet" and child.children() for child in process.children()
+        ):
             assert process.poll() is None
             time.sleep(0.05)
-        assert_stops_cleanly(process, process.terminate, keys.namespace)
+        assert_stops_cleanly(process, process.terminate)

@@ -6,12 +6,11 @@ import secrets
 import site
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
-import psutil
-
+from ringtrue_services.local.descendants import killing_leftovers
 from ringtrue_services.local.interrupts import ignore_interrupts, interrupt_once
 
 _OBJECT_STORE_BYTES = 512 << 20
@@ -21,8 +20,11 @@ _OBJECT_STORE_BYTES = 512 << 20
 def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
     if "ray" in sys.modules:
         raise RuntimeError("Ray reads its environment on import, so it must not be imported yet")
-    others = set(psutil.Process().children(recursive=True))
-    with patch.dict(os.environ, _confining_environment(folder)), redirect_stdout(sys.stderr):
+    with (
+        patch.dict(os.environ, _confining_environment(folder)),
+        redirect_stdout(sys.stderr),
+        killing_leftovers(),
+    ):
         import ray
 
         try:
@@ -36,12 +38,13 @@ def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
                 _temp_dir=str(folder / "ray"),
             )
             interrupt_once()  # Ray has put in a handler of its own
+        except SystemExit:  # which is what that handler makes of a SIGTERM
+            raise KeyboardInterrupt from None
+        else:
             yield
         finally:
             ignore_interrupts()
-            started = set(psutil.Process().children(recursive=True)) - others
             ray.shutdown()
-            _kill(started)
 
 
 def _confining_environment(folder: Path) -> dict[str, str]:
@@ -57,10 +60,3 @@ def _confining_environment(folder: Path) -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
     }
-
-
-def _kill(processes: set[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(processes, timeout=2)
