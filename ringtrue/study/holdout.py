@@ -31,8 +31,9 @@ def assign_folds(calls: Sequence[LabelledCall]) -> NDArray[np.intp]:
         if min(rest.sum(), (~rest).sum()) < MIN_CALLS:
             raise RingtrueError(
                 f"Too few clips or speakers: {(~spoof).sum()} bona fide and {spoof.sum()} spoof "
-                f"calls from {len(set(groups))} voices do not leave {MIN_CALLS} of each label to "
-                "calibrate on while others are held out. Add recordings of more speakers."
+                f"calls do not leave {MIN_CALLS} of each label to calibrate on while whole "
+                "speakers, or whole systems where no speaker is named, are held out. "
+                "Add recordings of more of them, or give --calibration-data."
             )
     return folds
 

@@ -17,13 +17,17 @@ from ringtrue.study.runner import Job, Runner
 # Only a recording's first window is scored, and this leaves it room to start late.
 _MAX_SECONDS = 120
 _MARK_LENGTH = 10
-_EMPTY = hashlib.sha256().hexdigest()
 
 
 @dataclass(frozen=True)
 class Surveyed:
     clip: Clip
     digest: str
+    """Of the file."""
+
+    sound: str
+    """A hash of the samples, which is the same in any lossless format."""
+
     speech_samples: int
 
     @property
@@ -32,7 +36,7 @@ class Surveyed:
         speakers = (
             [hashlib.sha256(self.clip.speaker.encode()).hexdigest()] if self.clip.speaker else []
         )
-        return {digest[:_MARK_LENGTH] for digest in (self.digest, *speakers)}
+        return {digest[:_MARK_LENGTH] for digest in (self.sound, *speakers)}
 
 
 @dataclass(frozen=True)
@@ -68,39 +72,34 @@ class Survey:
 def survey(data: Sequence[Path], runner: Runner) -> Survey:
     """Survey data sets. Copies of a recording count once, so none is on both sides of a split."""
     unreadable: dict[Path, str] = {}
-    unique: dict[str, Clip] = {}
+    found: list[tuple[Clip, str]] = []
     for clip in (clip for path in data for clip in load_dataset(path)):
         try:
             with clip.path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
+                found.append((clip, hashlib.file_digest(file, "sha256").hexdigest()))
         except OSError as error:
             unreadable[clip.path] = f"{error.strerror}; check the path"
+    jobs = [Job(("survey", Gate.SPEECH, digest), _listen, (clip.path,)) for clip, digest in found]
+    unique: dict[str, Surveyed] = {}
+    for (clip, digest), heard in zip(found, runner.run("Reading", jobs), strict=True):
+        if isinstance(heard, RingtrueError):
+            unreadable[clip.path] = str(heard)
             continue
-        first = unique.setdefault(digest, clip)
-        if first is not clip and digest == _EMPTY:
-            unreadable[clip.path] = "the file is empty; record or copy it again"
-        elif first.spoof != clip.spoof:
+        surveyed = Surveyed(clip, digest, *heard)
+        first = unique.setdefault(surveyed.sound, surveyed).clip
+        if first.spoof != clip.spoof and surveyed.speech_samples:
             raise RingtrueError(
                 f"{first.path} and {clip.path} are the same recording with opposite labels. "
                 "Remove the wrong one."
             )
-    jobs = [
-        Job(("speech", Gate.SPEECH, digest), _speech_samples, (clip.path,))
-        for digest, clip in unique.items()
-    ]
-    surveyed = []
-    for (digest, clip), found in zip(unique.items(), runner.run("Reading", jobs), strict=True):
-        if isinstance(found, RingtrueError):
-            unreadable[clip.path] = str(found)
-        else:
-            surveyed.append(Surveyed(clip, digest, found))
-    return Survey(surveyed, unreadable)
+    return Survey(list(unique.values()), unreadable)
 
 
 def read_clip(path: Path) -> tuple[Pcm, int]:
     return read_mono(path, _MAX_SECONDS)
 
 
-def _speech_samples(files: Sequence[Path]) -> int:
+def _listen(files: Sequence[Path]) -> tuple[str, int]:
     samples, rate = read_clip(*files)
-    return sum(map(len, Listener(SpeechGate()).hear_all([samples], rate)))
+    speech = sum(map(len, Listener(SpeechGate()).hear_all([samples], rate)))
+    return hashlib.sha256(samples.tobytes()).hexdigest(), speech

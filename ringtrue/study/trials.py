@@ -41,10 +41,11 @@ def run_trials(
 ) -> Scores:
     spec = backbone_spec(scorer.backbone)
     kind = "trajectory" if scorer.every_step else "whole"
+    common = (kind, spec.label, scorer.gate, str(channel))
     jobs = []
     for call in calls:
         content = "".join(part.digest for part in call.parts)
-        key = (kind, spec.label, scorer.gate, str(channel), content)
+        key = (*common, content)
         paths = tuple(part.clip.path for part in call.parts)
         jobs.append(Job(key, _trajectory, paths, (channel, zlib.crc32(content.encode()), scorer)))
     trajectories = []

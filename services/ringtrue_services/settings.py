@@ -92,7 +92,7 @@ class RuleSettings(Settings, frozen=True):
 
 class DetectorSettings(RuleSettings, frozen=True):
     calibration: str | None = None
-    """A calibration's name or file. Default: harsh, or paper under that preset."""
+    """A calibration's name or file. Default: the preset's; evaluate fits its own."""
 
     calibration_dir: Path | None = None
     """A folder of your own calibrations, which flags and calls may then name."""

@@ -12,11 +12,13 @@ import pytest
 from ringtrue.channels import parse_channel
 from ringtrue.decision.presets import Gate
 from ringtrue.decision.rule import Rule
+from ringtrue.errors import RingtrueError
 from ringtrue.study.evaluation.measurements import Measurements
 from ringtrue.study.evaluation.plan import Plan
 from ringtrue.study.evaluation.results import analyse
+from ringtrue.study.evaluation.stopping import _full_utterance
 from ringtrue.study.report.page import write_report
-from ringtrue.study.scores import Scores
+from ringtrue.study.scores import LogOdds, Scores
 from ringtrue.study.trials import Scorer
 from tests.support.engine import calibration
 from tests.support.study import scored
@@ -126,3 +128,28 @@ def test_the_report_holds_the_same_numbers_three_ways_and_keeps_names_as_text(re
         as_text = [{k: "" if v is None else str(v) for k, v in r.items()} for r in stored[name]]
         assert sheet(name) == as_text
     assert stored["forced_on_all"][0]["error"] == 0.1
+
+
+def recalibrated(base, **fit):
+    calibrate = partial(Scores.calibrated, steps=calibration(**fit).steps)
+    return analyse(replace(base, calibrators=dict.fromkeys(base.calibrators, calibrate)))
+
+
+def test_a_short_calibration_is_reported_and_is_no_speed_up():
+    found = recalibrated(study(Gate.SPEECH), steps=1)
+    rule, full = found.tables["time_to_decision"][:2]
+    assert rule["mean_seconds"] == full["mean_seconds"]
+    assert found.about["calls_past_calibration"] == 20
+    assert analyse(study(Gate.SPEECH)).about["calls_past_calibration"] == 0
+
+
+def test_ties_in_the_full_utterance_do_not_follow_the_order_of_the_labels():
+    spoof = np.arange(400) >= 200
+    verdict = _full_utterance(LogOdds(np.zeros((400, 1)), np.zeros(400)), Rule(), 100)
+    assert 35 < (verdict[spoof] != 0).sum() < 65
+
+
+def test_a_report_that_cannot_be_written_is_one_message(results, tmp_path):
+    (tmp_path / "transfer.csv").mkdir()
+    with pytest.raises(RingtrueError, match="the scores are kept"):
+        write_report(results, tmp_path)

@@ -55,7 +55,7 @@ class TestHoldout:
         assert all(len(set(folds[speaker::11])) == 1 for speaker in range(11))
 
     def test_one_speaker_cannot_be_held_out(self):
-        with pytest.raises(RingtrueError, match="from 1 voices"):
+        with pytest.raises(RingtrueError, match="Too few clips or speakers"):
             assign_folds([call(f"{n}", bool(n % 2), "only") for n in range(99)])
 
 

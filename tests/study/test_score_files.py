@@ -58,3 +58,20 @@ def test_a_bad_line_is_named(tmp_path, line, words):
 def test_one_class_is_refused(tmp_path):
     with pytest.raises(RingtrueError, match="2 bona fide and 0 spoof"):
         evaluate(tmp_path, "\n".join(LINES[:2]))
+
+
+def test_clips_of_one_name_are_told_apart_by_their_folder(tmp_path):
+    clips = [
+        Clip(Path("real/0.wav"), False, None, None),
+        Clip(Path("fake/0.wav"), True, None, None),
+    ]
+    assert evaluate(tmp_path, "real/0.wav 3\nfake\\0.wav -4", clips).pooled.value == 0
+    with pytest.raises(RingtrueError, match="could be"):
+        evaluate(tmp_path, "0 3", clips)
+
+
+def test_a_protocol_gives_labels_without_its_audio(tmp_path):
+    (tmp_path / "keys.txt").write_text("s1 a - - bonafide\ns1 d - A02 spoof\n")
+    (tmp_path / "scores.txt").write_text("a 3\nd -4\n")
+    [line] = json_lines("evaluate", tmp_path / "keys.txt", "--scores", tmp_path / "scores.txt")
+    assert (line["eer"], line["attacks"][0]["attack"]) == (0, "A02")

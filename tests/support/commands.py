@@ -1,6 +1,7 @@
 """Runs the `ringtrue` command as a user would."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -27,10 +28,10 @@ def json_lines(*arguments, status=0, **options):
 
 
 def refusal(*arguments, **options):
-    """The one line that a refused command prints."""
+    """The one line that a refused command prints, progress aside."""
     done = ringtrue(*arguments, **options)
     assert (done.returncode, done.stdout) == (1, "")
-    [line] = done.stderr.splitlines()
+    [line] = [line for line in done.stderr.splitlines() if not re.search(r": \d+/\d+$", line)]
     return line
 
 

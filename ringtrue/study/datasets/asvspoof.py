@@ -36,10 +36,11 @@ def is_protocol(lines: list[str]) -> bool:
     return any(_label_column(_words(line)) for line in lines)
 
 
-def read_protocol(lines: list[str], folder: Path) -> list[Clip]:
+def read_protocol(lines: list[str], folder: Path, labels_only: bool) -> list[Clip]:
     entries = list(_entries(lines))
     audio = _audio_near(folder.resolve())
-    found = next((audio[entry.utterance] for entry in entries if entry.utterance in audio), None)
+    present = (audio[entry.utterance] for entry in entries if entry.utterance in audio)
+    found = next(present, folder / "absent.flac" if labels_only else None)
     if found is None:
         raise RingtrueError(
             f"none of its audio, such as {entries[0].utterance}.flac, was found; keep the "

@@ -18,12 +18,15 @@ _SEARCH_DEPTH = 3
 _MOST_SUGGESTIONS = 10
 
 
-def load_dataset(path: Path) -> list[Clip]:
-    """Return the clips in the order listed, or by name for folders. No audio is opened."""
+def load_dataset(path: Path, labels_only: bool = False) -> list[Clip]:
+    """Return the clips in the order listed, or by name for folders. No audio is opened.
+
+    With `labels_only`, a protocol need not have its audio at hand.
+    """
     try:
         if path.is_dir():
             path = asvspoof.protocol_of(path) or path
-        clips = _read_folder(path) if path.is_dir() else _read_list(path)
+        clips = _read_folder(path) if path.is_dir() else _read_list(path, labels_only)
     except FileNotFoundError:
         raise RingtrueError(f"{path}: no such file or folder; give {_KINDS}") from None
     except OSError as error:
@@ -37,14 +40,14 @@ def load_dataset(path: Path) -> list[Clip]:
     return clips
 
 
-def _read_list(path: Path) -> list[Clip]:
+def _read_list(path: Path, labels_only: bool = False) -> list[Clip]:
     lines = read_lines(path)
     if not any(map(str.strip, lines)):
         raise RingtrueError(f"the file is empty; give {_KINDS}")
     if header := tables.find_header(lines):
         return tables.read_table(lines, header, path.parent)
     if path.suffix.lower() != ".csv" and asvspoof.is_protocol(lines):
-        return asvspoof.read_protocol(lines, path.parent)
+        return asvspoof.read_protocol(lines, path.parent, labels_only)
     raise RingtrueError(f"no header row names the columns path and label; give {_KINDS}")
 
 

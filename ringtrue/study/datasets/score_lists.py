@@ -1,8 +1,9 @@
 """ASVspoof's score files: `name attack label score`, or `name score` with the labels elsewhere."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from ringtrue.errors import RingtrueError
@@ -20,15 +21,18 @@ class ScoredClip(NamedTuple):
 
 
 def read_score_list(path: Path, clips: Sequence[Clip] = ()) -> list[ScoredClip]:
+    by_stem = defaultdict(list)
+    for clip in clips:
+        by_stem[clip.path.stem].append(clip)
     try:
-        return _parse(read_lines(path), {clip.path.stem: clip for clip in clips})
+        return _parse(read_lines(path), by_stem)
     except OSError as error:
         raise RingtrueError(f"{path}: {error.strerror}; check --scores") from error
     except RingtrueError as error:
         raise RingtrueError(f"{path}: {error}") from error
 
 
-def _parse(lines: list[str], known: Mapping[str, Clip]) -> list[ScoredClip]:
+def _parse(lines: list[str], known: Mapping[str, list[Clip]]) -> list[ScoredClip]:
     found: dict[str, ScoredClip] = {}
     for number, line in enumerate(lines, 1):
         words = line.partition("#")[0].split()
@@ -43,7 +47,7 @@ def _parse(lines: list[str], known: Mapping[str, Clip]) -> list[ScoredClip]:
     return list(found.values())
 
 
-def _scored(words: list[str], known: Mapping[str, Clip]) -> ScoredClip:
+def _scored(words: list[str], known: Mapping[str, list[Clip]]) -> ScoredClip:
     try:
         score = float(words[-1])
     except ValueError:
@@ -53,6 +57,17 @@ def _scored(words: list[str], known: Mapping[str, Clip]) -> ScoredClip:
     if len(words) > 2:
         attack = words[-3] if len(words) > 3 and words[-3] != "-" else None
         return ScoredClip(is_spoof(words[-2]), attack, score)
-    if clip := known.get(words[0]) or known.get(Path(words[0]).stem):
-        return ScoredClip(clip.spoof, clip.attack, score)
-    raise RingtrueError(f"{words[0]} has no label; give its data set as DATA, or {_FORM}")
+    clip = _named(words[0], known)
+    return ScoredClip(clip.spoof, clip.attack, score)
+
+
+def _named(name: str, known: Mapping[str, list[Clip]]) -> Clip:
+    path = PureWindowsPath(name)  # which takes either kind of slash
+    clips = known.get(path.name) or known.get(path.stem, [])
+    if len(clips) > 1:
+        clips = [clip for clip in clips if clip.path.parent.name == path.parent.name] or clips
+    if not clips:
+        raise RingtrueError(f"{name} has no label; give its data set as DATA, or {_FORM}")
+    if len(clips) > 1:
+        raise RingtrueError(f"{name} could be {clips[0].path} or {clips[1].path}; {_FORM}")
+    return clips[0]

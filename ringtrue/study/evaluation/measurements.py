@@ -8,6 +8,7 @@ from pathlib import Path
 from ringtrue.backbones.catalog import backbone_spec
 from ringtrue.channels import Channel
 from ringtrue.decision.presets import Gate
+from ringtrue.errors import RingtrueError
 from ringtrue.study.evaluation.plan import Plan
 from ringtrue.study.holdout import CrossFitted, assign_folds
 from ringtrue.study.joining import LabelledCall, each_alone, joined
@@ -49,7 +50,12 @@ def measure(plan: Plan, runner: Runner) -> Measurements:
     calls = _calls(plan, test)
     # Either may refuse the data, which should happen before the long run.
     apart = _calls(plan, fitting) if plan.calibration_data else None
-    folds = None if apart else assign_folds(calls)
+    try:
+        folds = None if apart else assign_folds(calls)
+    except RingtrueError:
+        if not given:
+            raise
+        folds = None  # it can still be judged, with nothing to compare it to
 
     scores = {c: run_trials(calls, c, plan.scorer, runner) for c in plan.channels}
     calibrators: dict[str, Calibrate] = {}

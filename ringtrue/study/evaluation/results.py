@@ -1,8 +1,12 @@
 """The cheap half of a study: every table, from the measurements."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
 
 from ringtrue.backbones.catalog import backbone_spec
+from ringtrue.channels import Channel
 from ringtrue.study.evaluation import separation, stopping, transfer
 from ringtrue.study.evaluation.measurements import Measurements
 from ringtrue.study.evaluation.rows import Row, Tables
@@ -46,9 +50,16 @@ def analyse(study: Measurements) -> Results:
         "spoof_calls": spoof,
         "speakers": len({call.parts[0].clip.speaker for call in study.calls} - {None}),
         "calls_without_speaker": sum(call.parts[0].clip.speaker is None for call in study.calls),
+        "calls_past_calibration": max(map(partial(_past_calibration, study), study.scores)),
         "overlapping_clips": study.overlapping,
         "unreadable_clips": len(study.unreadable),
     }
     tables = {analysis.__name__: list(analysis(study)) for analysis in _ANALYSES}
     tables["unreadable"] = [{"file": str(p), "cause": c} for p, c in study.unreadable.items()]
     return Results(about, tables)
+
+
+def _past_calibration(study: Measurements, channel: Channel) -> int:
+    """Calls with steps that too few others reach for a calibrator to be fitted."""
+    scored, calibrated = study.scores[channel].raw, study.odds(channel).by_step
+    return int((np.isfinite(scored) & np.isnan(calibrated)).any(axis=1).sum())

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ringtrue.audio.pcm import SAMPLE_RATE
 from ringtrue.decision.presets import Gate
 from ringtrue.study.estimates import equal_error_rate
@@ -19,6 +21,7 @@ def eer_by_channel(study: Measurements) -> Iterator[Row]:
             "kbps": channel.kbps,
             "loss": channel.loss,
             "eer": equal_error_rate(scores.last, scores.spoof),
+            "calls_without_speech": int(np.isnan(scores.last).sum()),
         }
 
 

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
 from ringtrue.audio.pcm import SAMPLE_RATE
 from ringtrue.decision.rule import Rule
@@ -33,8 +34,9 @@ def outcome(verdict: NDArray[np.intp], spoof: Mask) -> Row:
 
 def time_to_decision(study: Measurements) -> Iterator[Row]:
     for channel, scores in study.scores.items():
-        seconds = replay(scores, study.odds(channel), study.plan.rule).seconds
+        decisions = replay(scores, study.odds(channel), study.plan.rule)
         full = scores.samples.max(axis=1) / SAMPLE_RATE
+        seconds = np.where(decisions.verdict == DEFERRED, full, decisions.seconds)
         for detector, times in (("rule", seconds), ("full utterance", full)):
             times = times[full > 0]
             row: Row = {"channel": str(channel), "detector": detector, "mean_seconds": mean(times)}
@@ -56,7 +58,7 @@ def error_against_coverage(study: Measurements) -> Iterator[Row]:
 
 def forced_on_all(study: Measurements) -> Iterator[Row]:
     for channel, scores in study.scores.items():
-        verdict = _full_utterance(study.odds(channel), len(scores.spoof))
+        verdict = _full_utterance(study.odds(channel), study.plan.rule, len(scores.spoof))
         yield {"channel": str(channel)} | outcome(verdict, scores.spoof)
 
 
@@ -76,14 +78,17 @@ def padding_check(study: Measurements) -> Iterator[Row]:
 def _compared(scores: Scores, odds: LogOdds, rule: Rule) -> Row:
     """The rule's outcome, beside that of the full utterance when it decides as many calls."""
     ours = outcome(replay(scores, odds, rule).verdict, scores.spoof)
-    full = outcome(_full_utterance(odds, ours["coverage"].count), scores.spoof)
+    full = outcome(_full_utterance(odds, rule, ours["coverage"].count), scores.spoof)
     return ours | {f"full_{column}": full[column] for column in ("error", "accused", "missed")}
 
 
-def _full_utterance(odds: LogOdds, calls: int) -> NDArray[np.intp]:
+def _full_utterance(odds: LogOdds, rule: Rule, calls: int) -> NDArray[np.intp]:
     """Decide the calls that the whole utterance is surest of."""
-    surest = np.argsort(-np.abs(odds.whole), kind="stable")[:calls]
-    surest = surest[np.isfinite(odds.whole[surest])]
-    verdict = np.full(len(odds.whole), DEFERRED, np.intp)
-    verdict[surest] = np.where(odds.whole[surest] >= 0, SPOOF, BONAFIDE)
+    whole = odds.whole + logit(rule.prior)
+    # Ties must not go by the order of the data, which is often that of the labels.
+    ties = np.random.default_rng(0).permutation(len(whole))
+    surest = np.lexsort((ties, -np.abs(whole)))[:calls]
+    surest = surest[np.isfinite(whole[surest])]
+    verdict = np.full(len(whole), DEFERRED, np.intp)
+    verdict[surest] = np.where(whole[surest] >= 0, SPOOF, BONAFIDE)
     return verdict

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ringtrue.errors import RingtrueError
 from ringtrue.study.evaluation.results import Results
 from ringtrue.study.report.cells import cell, heading
 from ringtrue.study.report.drawing import to_svg
@@ -13,18 +14,23 @@ from ringtrue.study.report.plots import PLOTS
 
 
 def write_report(results: Results, folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    write_numbers(results, folder)
-    images = {}
-    for plot in PLOTS:
-        svg = to_svg(plot(results.tables))
-        (folder / f"{plot.__name__}.svg").write_bytes(svg)
-        images[plot.__name__] = b64encode(svg).decode()
+    plots = {plot.__name__: to_svg(plot(results.tables)) for plot in PLOTS}
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
+    images = {name: b64encode(svg).decode() for name, svg in plots.items()}
     templates.globals.update(cell=cell, heading=heading, images=images)
     html = templates.get_template("page.html").render(results=results)
     page = folder / "report.html"
-    page.write_text(html, encoding="utf-8", errors="backslashreplace")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        page.write_text(html, encoding="utf-8", errors="backslashreplace")
+        write_numbers(results, folder)
+        for name, svg in plots.items():
+            (folder / f"{name}.svg").write_bytes(svg)
+    except OSError as error:
+        raise RingtrueError(
+            f"Cannot write {error.filename or folder}: {error.strerror}. The report is incomplete. "
+            "Mend that and run again, which is quick: the scores are kept."
+        ) from error
     return page

@@ -11,6 +11,7 @@ from rich.table import Table
 from ringtrue.errors import RingtrueError
 from ringtrue_services.cli.files import can_write_in
 from ringtrue_services.cli.output import (
+    err,
     new_table,
     out,
     print_error,
@@ -103,6 +104,12 @@ def _summarise(results: "Results", page: Path, json_lines: bool) -> None:
 
     for row in results.tables["unreadable"]:
         print_error(f"left out {row['file']}: {row['cause']}")
+    if cut_short := results.about["calls_past_calibration"]:
+        err.print(
+            f"Too few calls are long enough to calibrate every step, so up to {cut_short} were "
+            "decided on a prefix. --join makes longer calls.",
+            soft_wrap=True,
+        )
     outcomes = {
         row["channel"]: {name: row[name] for name in ("coverage", "error", "accused", "missed")}
         for row in results.at_chosen_rule
@@ -124,7 +131,9 @@ def _evaluate_scores(path: Path, data: Sequence[Path], json_lines: bool) -> None
     from ringtrue.study.report.export import flat
     from ringtrue.study.score_files import evaluate_score_file
 
-    found = evaluate_score_file(path, [clip for each in data for clip in load_dataset(each)])
+    found = evaluate_score_file(
+        path, [clip for each in data for clip in load_dataset(each, labels_only=True)]
+    )
     attacks = [{"attack": attack, "eer": eer} for attack, eer in found.by_attack.items()]
     if json_lines:
         counts = {"bonafide": found.bonafide, "spoof": found.spoof}

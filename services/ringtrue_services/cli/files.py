@@ -21,7 +21,7 @@ FileNames = Annotated[list[str], typer.Argument(metavar="FILE...", show_default=
 
 def can_write_in(folder: Path) -> bool:
     """Whether the folder, which need not exist yet, will take a long run's output."""
-    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ T = TypeVar("T")
 out = Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
+_LOG_SECONDS = 60
 _VERDICT_STYLES = {"spoof": "bold red", "bonafide": "green", "deferred": "yellow"}
 
 
@@ -56,13 +58,19 @@ def probability(p: float | None) -> str:
 
 
 def track(items: Iterable[T], title: str, total: int) -> Iterator[T]:
-    """Show progress on standard error, if that is a terminal and there is more than one item."""
-    with Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=err,
-        transient=True,
-        redirect_stdout=False,
-        disable=total < 2 or not err.is_terminal,
-    ) as progress:
+    """Show progress on standard error: a bar in a terminal, and a line a minute in a log."""
+    if total < 2 or not err.is_terminal:
+        yield from _logged(items, title, total)
+        return
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=err, transient=True, redirect_stdout=False) as progress:
         yield from progress.track(items, total, description=title)
+
+
+def _logged(items: Iterable[T], title: str, total: int) -> Iterator[T]:
+    due = time.monotonic() + _LOG_SECONDS
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() >= due:
+            err.print(f"{title}: {done}/{total}")
+            due = time.monotonic() + _LOG_SECONDS
