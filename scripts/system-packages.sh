@@ -23,8 +23,10 @@ need_library spandsp libspandsp2 spandsp
 if command -v apt-get >/dev/null; then
   has_library vo-amrwbenc || apt_packages+=(libvo-amrwbenc0)
   # A human voice and hold music, which only Debian and its kin package.
-  [ -d /usr/share/asterisk/sounds/en_US_f_Allison ] || apt_packages+=(asterisk-core-sounds-en-wav)
-  [ -d /usr/share/asterisk/moh ] || apt_packages+=(asterisk-moh-opsound-wav)
+  # Their folders are shared with packages of other formats, so look for a file.
+  [ -f /usr/share/asterisk/sounds/en_US_f_Allison/vm-intro.wav ] ||
+    apt_packages+=(asterisk-core-sounds-en-wav)
+  [ -f /usr/share/asterisk/moh/reno_project-system.wav ] || apt_packages+=(asterisk-moh-opsound-wav)
   "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || apt_packages+=(python3-venv)
 fi
 

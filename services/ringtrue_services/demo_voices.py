@@ -29,12 +29,13 @@ Recording = tuple[str, Pcm, int]
 
 
 def record_calls(folder: Path, say: Callable[[str], None]) -> list[Path]:
-    if not _PROMPTS.is_dir():
+    human = list(_human())
+    if not human:
         say("No human voice here: install asterisk-core-sounds-en-wav, or give your own files.")
     say("Synthesising speech...")
     line = parse_channel("mulaw")
     paths = []
-    for name, samples, rate in (*_human(), *_synthetic()):
+    for name, samples, rate in (*human, *_synthetic()):
         received, rate = line.apply(samples, rate, seed=0)
         paths.append(folder / f"{name}.wav")
         with wave.open(str(paths[-1]), "wb") as file:
@@ -44,8 +45,9 @@ def record_calls(folder: Path, say: Callable[[str], None]) -> list[Path]:
 
 
 def _human() -> Iterator[Recording]:
-    for number, name in enumerate(_PROMPT_NAMES if _PROMPTS.is_dir() else (), 1):
-        yield f"human-{number}", *read_mono(_PROMPTS / f"{name}.wav", _SECONDS)
+    for number, name in enumerate(_PROMPT_NAMES, 1):
+        if (path := _PROMPTS / f"{name}.wav").is_file():
+            yield f"human-{number}", *read_mono(path, _SECONDS)
 
 
 def _synthetic() -> Iterator[Recording]:

@@ -14,7 +14,7 @@ HOLD_MUSIC = ASTERISK / "moh"
 
 needs_corpus = pytest.mark.skipif(not AUDIO.is_dir(), reason="no labelled audio in ../shared/audio")
 needs_prompts = pytest.mark.skipif(
-    not (PROMPTS.is_dir() and HOLD_MUSIC.is_dir()),
+    not (any(PROMPTS.glob("*.wav")) and any(HOLD_MUSIC.glob("*.wav"))),
     reason="needs Debian's asterisk-core-sounds-en-wav and asterisk-moh-opsound-wav",
 )
 
