@@ -17,7 +17,7 @@ from tests.support.files import write_clip
 from tests.support.sounds import NOT_SPEECH
 
 EVAL = AUDIO / "LA/ASVspoof2019_LA_eval/flac"
-CLIPS = {"bonafide": EVAL / "LA_E_4311043.flac", "spoof": EVAL / "LA_E_1007069.flac"}
+CLIPS = {"bonafide": EVAL / "LA_E_2267312.flac", "spoof": EVAL / "LA_E_1007069.flac"}
 
 
 @cache
