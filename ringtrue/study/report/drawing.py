@@ -38,11 +38,13 @@ def values(rows: Iterable[Row], column: str, part: str = "value") -> Values:
 
 
 def panels(titles: Sequence[str], x: str, y: str) -> tuple[Figure, list[Axes]]:
-    """Small multiples whose y axis is a share."""
+    """Small multiples with one y axis, which is a share."""
     across = min(_PANELS_ACROSS, len(titles))
     down = -(-len(titles) // across)
     figure = Figure((_WIDTH, 0.9 + 2.6 * down), layout="constrained")
     axes = [figure.add_subplot(down, across, place + 1) for place in range(len(titles))]
+    for axis in axes[1:]:
+        axis.sharey(axes[0])
     for axis, title in zip(axes, titles, strict=True):
         axis.set_title(title, fontsize=10)
         axis.yaxis.set_major_formatter(PercentFormatter(1))

@@ -22,7 +22,7 @@ def eer_by_prefix(tables: Tables) -> Figure:
         axis.plot(seconds, values(rows, "eer"), marker=".")
         bounds = (values(rows, "eer", "low"), values(rows, "eer", "high"))
         axis.fill_between(seconds, *bounds, alpha=0.2)
-        axis.set_ylim(0)
+    axes[0].set_ylim(0)
     return figure
 
 
@@ -47,8 +47,9 @@ def error_against_coverage(tables: Tables) -> Figure:
         )
         point = (values([forced], "coverage"), values([forced], "error"))
         axis.plot(*point, "kx", label="full utterance, forced on all")
-        axis.set(xlim=(0, 1.04), ylim=(0, None))
+        axis.set_xlim(0, 1.04)
         axis.xaxis.set_major_formatter(PercentFormatter(1))
+    axes[0].set_ylim(0)
     legend(figure)
     return figure
 
