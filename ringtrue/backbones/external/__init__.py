@@ -1,0 +1,1 @@
+"""Users' own models as backbones: Hugging Face audio classifiers, and ONNX files."""
