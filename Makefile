@@ -33,7 +33,7 @@ setup: .venv/installed
 	@PYTHON=$(PYTHON) scripts/system-packages.sh
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt) -c constraints.txt
-	$(BIN)/pip install --quiet -e '.[demo,report,dev]' -c constraints.txt
+	$(BIN)/pip install --quiet -e '.[demo,hf,report,dev]' -c constraints.txt
 	touch $@
 
 # Rebuilds the shipped calibrations. Scores are cached, so a stopped run resumes.

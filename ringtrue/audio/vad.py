@@ -1,6 +1,5 @@
 """Silero VAD, with its recurrent state in the open so that a call can store it."""
 
-import os
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import distribution
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ringtrue.audio.pcm import Floats, Pcm, to_floats
+from ringtrue.onnx_sessions import open_session
 from ringtrue.stored import StoredFloats
 
 FRAME = 512
@@ -19,15 +19,9 @@ _WIDTH = 128
 
 @cache
 def load_model() -> Any:
-    # ONNX Runtime reports usage to its makers unless this is set before it loads.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
     # Found by path, because importing the package would load torch.
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return open_session(str(path))
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The demo's calls: a recorded person, and speech synthesised on the spot, all over G.711."""
 
-import os
 import wave
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -51,7 +50,6 @@ def _human() -> Iterator[Recording]:
 
 
 def _synthetic() -> Iterator[Recording]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Piper loads ONNX Runtime
     try:
         from huggingface_hub import hf_hub_download
         from piper import PiperVoice

@@ -1,0 +1,1 @@
+"""How the models that ship with ringtrue are made. None of this is installed."""

@@ -1,0 +1,1 @@
+"""Gathers, synthesises and splits the speech behind the `telephone` backbone."""
