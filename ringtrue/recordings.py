@@ -15,12 +15,16 @@ from ringtrue.wire.event import Event
 
 def detect(side: Side, detector: Detector, backbone: Backbone) -> Event:
     """Return the `closed` event that this audio would get as a call."""
+    return events_of(side, detector, backbone)[-1].sent_at(time.time_ns() // 1_000_000)
+
+
+def events_of(side: Side, detector: Detector, backbone: Backbone) -> list[Event]:
     events: list[Event] = []
     call = Call.start(detector, CallKey(side.path.name, side.name), events, origin=str(side.path))
     for samples in side.blocks():
         run(call.hear(samples, side.rate), backbone)
     run(call.end(), backbone)
-    return events[-1].sent_at(time.time_ns() // 1_000_000)
+    return events
 
 
 def score(side: Side, backbone: Backbone) -> list[Step]:

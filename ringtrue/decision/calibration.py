@@ -2,6 +2,7 @@
 
 import hashlib
 from bisect import bisect_left
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from ringtrue.backbones.protocol import BackboneSpec
 from ringtrue.decision.presets import PRESETS, Gate
+from ringtrue.decision.rule import Rule
 from ringtrue.errors import RingtrueError
 
 NAME_PATTERN = r"^\w[\w.-]{0,63}$"
@@ -40,6 +42,23 @@ class FittedOn(BaseModel, frozen=True):
     """Hashes of the clips and speakers, so that an evaluation can leave them out."""
 
 
+class Thresholds(BaseModel, frozen=True):
+    """How sure each side must be at least, whatever θ is: P(spoof), and 1 − P(spoof)."""
+
+    spoof: Annotated[float, Field(ge=0.5, le=1)] = 0.5
+    bonafide: Annotated[float, Field(ge=0.5, le=1)] = 0.5
+
+
+class Guarantee(BaseModel, frozen=True):
+    """What the `spoof` threshold promises, if genuine calls set it, and under which rule."""
+
+    false_alarms: float
+    confidence: float
+    calls: int
+    k: int
+    min_speech_seconds: float
+
+
 class Calibration(BaseModel, frozen=True):
     format: Literal[1] = 1
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
@@ -48,19 +67,41 @@ class Calibration(BaseModel, frozen=True):
     steps: Annotated[tuple[Calibrator, ...], Field(min_length=1)]
     """The backbone's first steps: as many as the data had enough speech for."""
 
+    thresholds: Thresholds = Thresholds()
+    guarantee: Guarantee | None = None
     fitted_on: FittedOn
 
     @cached_property
     def label(self) -> str:
         numbers = [(s.samples, s.slope, s.intercept, s.lowest, s.highest) for s in self.steps]
-        return f"{self.name}@{hashlib.sha256(repr(numbers).encode()).hexdigest()[:8]}"
+        content = repr((numbers, self.thresholds.spoof, self.thresholds.bonafide))
+        return f"{self.name}@{hashlib.sha256(content.encode()).hexdigest()[:8]}"
 
     @cached_property
     def lengths(self) -> tuple[int, ...]:
         return tuple(step.samples for step in self.steps)
 
+    @property
+    def marks(self) -> set[str]:
+        return set(self.fitted_on.marks.split())
+
     def log_odds(self, samples: int, score: float) -> float:
         return float(self.steps[bisect_left(self.lengths, samples)].log_odds(score))
+
+    def tightened(self, rule: Rule) -> Rule:
+        return replace(
+            rule,
+            theta_spoof=max(rule.theta, self.thresholds.spoof),
+            theta_bonafide=max(rule.theta, self.thresholds.bonafide),
+        )
+
+    def check_keeps_guarantee(self, rule: Rule) -> None:
+        held = self.guarantee
+        if held and (rule.k < held.k or rule.min_speech_seconds < held.min_speech_seconds):
+            raise RingtrueError(
+                f"The calibration '{self.name}' holds its false-alarm budget for --k {held.k} and "
+                f"--min-speech {held.min_speech_seconds:g} or more. Raise them, or calibrate again."
+            )
 
     def check_fits(self, backbone: BackboneSpec, gate: Gate) -> None:
         if self.backbone != backbone.label:

@@ -1,6 +1,7 @@
 """One call, as a state machine with no I/O and no clock: audio in, events out.
 
-    listening ──(the rule commits, the window fills, or a fault)──► settled ──(end)──► closed
+    listening ──(`spoof`, a fault, or a first decision that is to be the last)──► settled
+        └──────────────────(end)──► closed ◄──(end)──────────────────────────────────┘
 
 A call is listening while it has `evidence`. Settling drops that, and the caller's voice with it.
 """
@@ -96,7 +97,7 @@ class Call:
         self._emit("closed", state.timeline.seconds)
 
     def _listen(self, evidence: Evidence, blocks: Iterable[Pcm], last: bool = False) -> Work[None]:
-        state, rule = self.state, self._detector.rule
+        state, rule = self.state, self.state.provenance.rule
         calibration = self._detector.calibration(state.calibration_name)
         if calibration is None:
             self._settle(Finding(reason=Reason.UNKNOWN_CALIBRATION), self._position(evidence))
@@ -107,7 +108,8 @@ class Call:
             if evidence.final:
                 self._settle(evidence.finding, position)
                 return
-            if not state.announced and position + BLOCK / SAMPLE_RATE > FIRST_DECISION_SECONDS:
+            overdue = position + BLOCK / SAMPLE_RATE > FIRST_DECISION_SECONDS
+            if evidence.decided or (overdue and not state.announced):
                 self._announce(position)
         if last:
             yield from evidence.conclude(calibration, rule)

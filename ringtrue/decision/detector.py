@@ -36,6 +36,7 @@ class Detector:
         for calibration in (self.default, *self.named.values()):
             calibration.check_fits(self.backbone, self.gate)
             check_can_commit(self.rule, calibration)
+            calibration.check_keeps_guarantee(self.rule)
 
     @classmethod
     def load(
@@ -63,8 +64,10 @@ class Detector:
 
     def provenance(self, calibration_name: str | None) -> Provenance:
         calibration = self.calibration(calibration_name)
-        label = calibration.label if calibration else "unknown"
-        return Provenance(self.backbone.label, self.gate, label, self.rule)
+        if calibration is None:
+            return Provenance(self.backbone.label, self.gate, "unknown", self.rule)
+        rule = calibration.tightened(self.rule)
+        return Provenance(self.backbone.label, self.gate, calibration.label, rule)
 
 
 def check_can_commit(rule: Rule, calibration: Calibration) -> None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from ringtrue.audio.pcm import SAMPLE_RATE, Pcm
 from ringtrue.backbones.protocol import Failed
 from ringtrue.decision.calibration import Calibration
+from ringtrue.decision.judge import Judge
 from ringtrue.decision.prefix import Prefix
-from ringtrue.decision.rule import Rule, Streak
+from ringtrue.decision.rule import Rule
 from ringtrue.decision.work import Work
 from ringtrue.wire.event import Reason, Verdict
 
@@ -36,8 +37,11 @@ class Finding:
 @dataclass
 class Evidence:
     prefix: Prefix
-    streak: Streak = field(default_factory=Streak)
+    judge: Judge = field(default_factory=Judge)
     finding: Finding = field(default_factory=Finding)
+    decided: bool = False
+    """The rule has committed, or has let a whole window go by."""
+
     final: bool = False
     """More speech would change nothing."""
 
@@ -47,7 +51,6 @@ class Evidence:
         yield from self._weigh(
             self.prefix.take_steps(speech, calibration.lengths), calibration, rule
         )
-        self.final |= self.prefix.reached == calibration.lengths[-1]
 
     def conclude(self, calibration: Calibration, rule: Rule) -> Work[None]:
         """The audio has ended."""
@@ -68,11 +71,17 @@ class Evidence:
             logger.error("The backbone failed: %s", score.cause)
             self.finding, self.final = self.finding.deferred(Reason.MODEL_ERROR), True
             return
-        log_odds = calibration.log_odds(length, score)
-        if verdict := self.streak.add(rule, length, log_odds):
-            reason, self.final = Reason.CONFIDENT, True
+        judge, log_odds = self.judge, calibration.log_odds(length, score)
+        if self.prefix.earlier:
+            judge.weigh_window(rule, log_odds)
+            log_odds = judge.log_odds
+        elif rule.counts(length):
+            judge.weigh_step(rule, log_odds, fills_window=length == calibration.lengths[-1])
+        if judge.verdict is not Verdict.DEFERRED:
+            reason = Reason.CONFIDENT
         else:
-            reason = Reason.UNCERTAIN if self.streak.steps >= rule.k else Reason.TOO_SHORT
-        self.finding = Finding(
-            verdict or Verdict.DEFERRED, reason, rule.p_spoof(log_odds), length / SAMPLE_RATE
-        )
+            reason = Reason.UNCERTAIN if len(judge.steps) == rule.k else Reason.TOO_SHORT
+        seconds = (self.prefix.earlier + length) / SAMPLE_RATE
+        self.finding = Finding(judge.verdict, reason, rule.p_spoof(log_odds), seconds)
+        self.decided |= reason is Reason.CONFIDENT or judge.windows_heard > 0
+        self.final = judge.verdict is Verdict.SPOOF or (self.decided and not rule.whole_call)

@@ -1,6 +1,6 @@
-"""The growing prefix of a call: its audio goes in, and scores of its first samples come out."""
+"""The growing prefix of a call's current window: audio goes in, and scores come out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Self
 
@@ -22,9 +22,12 @@ class Prefix:
     listener: Listener
     speech: StoredPcm = field(default_factory=no_samples)
     reached: int = 0
-    """The length of the latest step that `take_steps` handed out."""
+    """The length of the latest step that the window has reached."""
 
-    # Six times the size of the speech they come from, so rebuilt rather than stored.
+    earlier: int = 0
+    """The samples in the windows before this one."""
+
+    # Up to six times the size of the speech they come from, so rebuilt rather than stored.
     features: Annotated[tuple[StoredFloats, ...], Field(exclude=True)] = ()
 
     @classmethod
@@ -35,25 +38,31 @@ class Prefix:
     def gated(self) -> bool:
         return self.listener.gate is not None
 
-    def take_steps(self, speech: Pcm, steps: Sequence[int]) -> list[int]:
-        """Add speech, and return the steps that it completes."""
-        if not len(speech):
-            return []
-        self.speech = np.concatenate([self.speech, speech])[: steps[-1]]
-        completed = [step for step in steps if self.reached < step <= len(self.speech)]
-        self.reached = max(completed, default=self.reached)
-        return completed
+    def take_steps(self, speech: Pcm, steps: Sequence[int]) -> Iterator[int]:
+        """Add speech, and yield each step that it completes, to be scored before the next.
+
+        A full window makes way for another, of which only the last step is yielded.
+        """
+        if len(speech):
+            self.speech = np.concatenate([self.speech, speech])
+        while step := next((s for s in steps if self.reached < s <= len(self.speech)), None):
+            self.reached = step
+            if not self.earlier or step == steps[-1]:
+                yield step
+            if step == steps[-1]:
+                self.speech, self.reached, self.features = self.speech[step:], 0, ()
+                self.earlier += step
 
     def take_last_step(self) -> list[int]:
-        """Return the shorter step that the end of the audio completes, if there is one.
+        """Return the step that the end of the audio leaves unscored, if there is one.
 
-        Behind the gate there is none: it would be the previous step counted over again, and no
-        calibrator was fitted on its length.
+        Behind the gate it is never a part of a step: that would be the previous step counted over
+        again, and no calibrator was fitted on its length.
         """
-        if self.gated or len(self.speech) == self.reached:
-            return []
-        self.reached = len(self.speech)
-        return [self.reached]
+        if not self.gated and len(self.speech) > self.reached:
+            self.reached = len(self.speech)
+            return [self.reached]
+        return [self.reached] if self.earlier and self.reached else []
 
     def score(self, length: int) -> Work[float | Failed]:
         audio = to_floats(self.speech[:length])

@@ -18,12 +18,13 @@ class Gate(StrEnum):
 class Preset:
     gate: Gate
     min_speech_seconds: float
+    whole_call: bool
     calibration: str
     channels: tuple[str, ...]
     """What a calibration is fitted on, pooled, unless the user names others."""
 
 
 PRESETS = {
-    "safe": Preset(Gate.SPEECH, 1.5, "harsh", ("clean", "mulaw", "speex:q=4,loss=20%")),
-    "paper": Preset(Gate.NONE, 0.0, "paper", ("clean",)),
+    "safe": Preset(Gate.SPEECH, 1.5, True, "harsh", ("clean", "mulaw", "speex:q=4,loss=20%")),
+    "paper": Preset(Gate.NONE, 0.0, False, "paper", ("clean",)),
 }

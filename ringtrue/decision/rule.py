@@ -1,56 +1,48 @@
-"""The two-sided stopping rule."""
+"""The two-sided stopping rule's settings."""
 
 import math
 from dataclasses import dataclass
 
 from ringtrue.audio.pcm import SAMPLE_RATE
-from ringtrue.wire.event import Verdict
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Commit once `k` steps in a row, all late enough, are past `theta` on the same side."""
+    """Commit once `k` steps in a row, all late enough, are past the threshold on the same side."""
 
     theta: float = 0.9
     k: int = 2
     min_speech_seconds: float = 1.5
     prior: float = 0.5
+    whole_call: bool = True
+    """If not, the first decision is the last."""
+
+    theta_spoof: float = 0.5
+    theta_bonafide: float = 0.5
+    """What a calibration asks of each side. It counts where it is stricter than `theta`."""
+
+    # A prior may withhold a verdict but never make one: at 1%, no evidence would clear a call.
+    @property
+    def accuses_from(self) -> float:
+        """The `spoof` threshold, as log-odds for equal priors."""
+        return logit(max(self.theta, self.theta_spoof)) - min(0, logit(self.prior))
+
+    @property
+    def clears_up_to(self) -> float:
+        """The `bonafide` threshold, as log-odds for equal priors."""
+        return -logit(max(self.theta, self.theta_bonafide)) - max(0, logit(self.prior))
 
     def counts(self, samples: int) -> bool:
         return samples >= self.min_speech_seconds * SAMPLE_RATE
 
     def p_spoof(self, log_odds: float) -> float:
         """Apply the prior to log-odds that were calibrated for equal priors."""
-        return _sigmoid(log_odds + math.log(self.prior / (1 - self.prior)))
-
-    def side(self, log_odds: float) -> Verdict | None:
-        # A prior may withhold a verdict but never make one: at 1%, no evidence would clear a call.
-        low, high = sorted((self.p_spoof(log_odds), _sigmoid(log_odds)))
-        if low >= self.theta:
-            return Verdict.SPOOF
-        if high <= 1 - self.theta:
-            return Verdict.BONAFIDE
-        return None
+        return sigmoid(log_odds + logit(self.prior))
 
 
-@dataclass
-class Streak:
-    """The persistence counter of one call."""
-
-    steps: int = 0
-    side: Verdict | None = None
-    length: int = 0
-
-    def add(self, rule: Rule, samples: int, log_odds: float) -> Verdict | None:
-        """Count one step, and return the verdict if the rule commits on it."""
-        if not rule.counts(samples):
-            return None
-        side = rule.side(log_odds)
-        self.steps += 1
-        self.length = self.length + 1 if side == self.side else 1
-        self.side = side
-        return side if self.length >= rule.k else None
+def logit(p: float) -> float:
+    return math.log(p / (1 - p)) if p < 1 else math.inf
 
 
-def _sigmoid(x: float) -> float:
-    return 0.5 + 0.5 * math.tanh(x / 2)
+def sigmoid(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)

@@ -1,4 +1,4 @@
-"""A recording's raw score at every step, with no stopping: what calibrators are fitted on."""
+"""A recording's raw score at every step of its first window: what calibrators are fitted on."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -35,7 +35,8 @@ def _steps_reached(
 ) -> Iterator[int]:
     """Feed `prefix` until its window is full or the audio ends, yielding each step on the way."""
     for speech in prefix.listener.hear_all(chunks, rate):
-        yield from prefix.take_steps(speech, steps)
-        if prefix.reached == steps[-1]:
-            return
+        for step in prefix.take_steps(speech, steps):
+            yield step
+            if step == steps[-1]:
+                return
     yield from prefix.take_last_step()

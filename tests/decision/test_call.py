@@ -21,7 +21,7 @@ pytestmark = needs_prompts
 
 @pytest.mark.parametrize(("score", "verdict"), [(9, "spoof"), (-9, "bonafide")])
 def test_all_agreeing_steps_lie_at_or_after_a_second_and_a_half(score, verdict):
-    call = play(speech(6), always(score))
+    call = play(speech(6), always(score), detector(whole_call=False))
     assert call.backbone.lengths == [27_216, 31_104]
     assert call.story == [("decision", verdict, "confident"), ("closed", verdict, "confident")]
     decision, closed = call.events
@@ -110,7 +110,7 @@ def test_a_call_may_name_its_calibration():
 
 def test_a_short_calibration_ends_the_window_early():
     call = play(speech(6), always(0), detector(default=calibration(steps=9)))
-    assert call.backbone.lengths == list(SPEC.steps[6:9])
+    assert call.backbone.lengths == [*SPEC.steps[6:9], SPEC.steps[8]]
 
 
 def test_silence_that_the_sender_left_out_counts_as_call_time():

@@ -30,7 +30,7 @@ pytestmark = needs_prompts
 
 @st.composite
 def calls(draw):
-    pause, seconds = draw(st.sampled_from([0, 0.7, 9])), draw(st.sampled_from([0.6, 2.2, 5.5]))
+    pause, seconds = draw(st.sampled_from([0, 0.7, 9])), draw(st.sampled_from([0.6, 2.2, 5.5, 15]))
     rate = draw(st.sampled_from([8000, 16_000, 44_100]))
     samples = resample(np.concatenate([silence(pause), speech(seconds)]), 8000, rate)[-500_000:]
     encoding = draw(st.sampled_from(["pcm16", "mulaw", "alaw"]))
@@ -76,12 +76,19 @@ def test_a_real_backbone_scores_the_same_after_its_features_are_lost():
     assert restored.events[-1].p_spoof == pytest.approx(undisturbed.events[-1].p_spoof, abs=1e-4)
 
 
-def test_a_checkpoint_is_bounded_and_holds_no_voice_once_the_call_has_settled():
-    call, sizes = Session(always(0)), []
-    for chunk in chunks_of(np.concatenate([silence(30), speech(8)]), end=False):
-        sizes.append(len(OPEN_LINE.pack(call.deliver(chunk).line.open)))
+def checkpoint_sizes(samples, backbone):
+    call = Session(backbone)
+    chunks = chunks_of(samples, end=False)
+    return [len(OPEN_LINE.pack(call.deliver(chunk).line.open)) for chunk in chunks]
+
+
+def test_a_checkpoint_is_bounded_however_long_the_call():
+    sizes = checkpoint_sizes(np.concatenate([silence(10), np.tile(speech(20), 4)]), always(0))
     assert 100_000 < max(sizes) < 2 * SPEC.window + 40_000
-    assert sizes[-1] < 1000
+
+
+def test_a_checkpoint_holds_no_voice_once_the_call_is_spoof():
+    assert checkpoint_sizes(speech(6), always(9))[-1] < 1000
 
 
 class TestUnderAnotherDetector:

@@ -11,7 +11,7 @@ from ringtrue.decision.trajectory import trace
 from ringtrue.decision.work import run
 from ringtrue.study.replay import BONAFIDE, DEFERRED, SPOOF, replay
 from ringtrue.study.scores import Scores
-from tests.support.engine import SPEC, Scripted, detector, play
+from tests.support.engine import SPEC, Scripted, always, detector, play
 from tests.support.study import call
 
 
@@ -80,4 +80,5 @@ def test_a_prior_moves_the_probability_by_bayes_rule():
     [(0.01, 0, None), (0.99, 0, None), (0.01, 3, None), (0.01, 7, "spoof"), (0.01, -3, "bonafide")],
 )
 def test_a_prior_withholds_verdicts_and_makes_none(prior, log_odds, side):
-    assert Rule(prior=prior).side(log_odds) == side
+    closed = play(np.zeros(9000, np.int16), always(log_odds), detector("paper", prior=prior))
+    assert closed.events[-1].verdict == (side or "deferred")

@@ -61,7 +61,10 @@ def calibration(name="plain", gate=Gate.SPEECH, spec=SPEC, slope=1.0, intercept=
 
 def detector(preset="safe", default=None, named=(), spec=SPEC, **rule):
     protocol = PRESETS[preset]
-    rule = Rule(**{"min_speech_seconds": protocol.min_speech_seconds} | rule)
+    rule = Rule(
+        **{"min_speech_seconds": protocol.min_speech_seconds, "whole_call": protocol.whole_call}
+        | rule
+    )
     default = default or calibration(gate=protocol.gate, spec=spec)
     return Detector(spec, protocol.gate, rule, default, {each.name: each for each in named})
 

@@ -92,3 +92,9 @@ def write_clip(folder, samples, rate, form="pcm16.wav"):
     path = folder / form
     FORMS[form](path, samples, rate)
     return path
+
+
+def prompts_lasting(shortest, longest):
+    """Asterisk's English prompts of about that many seconds: one human voice."""
+    paths = sorted(PROMPTS.glob("[cv]*.wav"))
+    return [path for path in paths if shortest <= path.stat().st_size / 16_000 <= longest]

@@ -11,7 +11,7 @@ from tests.support.engine import SPEC
 
 
 def clip(name, spoof, speaker=None, attack=None):
-    return Surveyed(Clip(Path(name), spoof, speaker, attack), name, name, 30_000)
+    return Surveyed(Clip(Path(name), spoof, speaker, attack), name, name, 30_000, 2.0)
 
 
 def call(name, spoof, speaker=None):
