@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 AUDIO ?= ../shared/audio
+PARTS := build/telephone
 
 ifneq ($(wildcard ../shared/models),)
 export RINGTRUE_MODEL_DIR ?= $(abspath ../shared/models)
 endif
 
-.PHONY: demo test test-long lint setup calibrations constraints
+.PHONY: demo test test-long lint setup telephone calibrations constraints
 
 # `make demo FILES="a.wav b.mp3"` plays your own recordings.
 demo: setup
@@ -36,7 +37,18 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet -e '.[demo,hf,report,dev]' -c constraints.txt
 	touch $@
 
-# Rebuilds the shipped calibrations. Scores are cached, so a stopped run resumes.
+# Rebuilds the shipped head and its calibrations. All is cached, so a stopped run resumes.
+telephone: setup
+	$(BIN)/pip install --quiet -e '.[recipe]' -c constraints.txt
+	$(BIN)/python -m recipes.telephone $(AUDIO) $(PARTS)
+	$(BIN)/ringtrue train $(PARTS)/training.csv $(PARTS)/selection.csv \
+		--output ringtrue/backbones/telephone/head.safetensors
+	$(BIN)/ringtrue calibrate $(PARTS)/calibration.csv \
+		--output ringtrue/calibrations/telephone/harsh.json
+	$(BIN)/ringtrue calibrate $(PARTS)/calibration.csv --preset paper \
+		--output ringtrue/calibrations/telephone/paper.json
+
+# Rebuilds AASIST's calibrations.
 calibrations: setup
 	for backbone in aasist aasist-l; do \
 		$(BIN)/ringtrue calibrate $(AUDIO)/LA $(AUDIO)/modern.csv --backbone $$backbone \

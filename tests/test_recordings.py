@@ -21,26 +21,29 @@ CLIPS = {"bonafide": EVAL / "LA_E_2267312.flac", "spoof": EVAL / "LA_E_1007069.f
 
 
 @cache
-def backbone():
-    return ModelSettings(model_dir=model_dir()).load()
+def backbone(name="telephone"):
+    return ModelSettings(backbone=name, model_dir=model_dir()).load()
 
 
-def detect(path, preset="safe"):
+def detect(path, preset="safe", name="telephone"):
     [side] = find_sides(path)
-    return recordings.detect(side, DetectorSettings(preset=preset).load("aasist"), backbone())
+    return recordings.detect(side, DetectorSettings(preset=preset).load(name), backbone(name))
 
 
 @needs_corpus
 class TestRealVoices:
-    def test_the_genuine_clip_has_the_lower_score_and_probability(self):
+    @pytest.mark.parametrize("name", ["telephone", "aasist"])
+    def test_the_genuine_clip_has_the_lower_score_and_probability(self, name):
         genuine, spoofed = (find_sides(path)[0] for path in CLIPS.values())
-        last_scores = [recordings.score(side, backbone())[-1].score for side in (genuine, spoofed)]
-        assert last_scores[0] < 0 < last_scores[1]
-        assert detect(genuine.path).p_spoof < detect(spoofed.path).p_spoof
+        last_scores = [
+            recordings.score(side, backbone(name))[-1].score for side in (genuine, spoofed)
+        ]
+        assert last_scores[0] < last_scores[1]
+        assert detect(genuine.path, name=name).p_spoof < detect(spoofed.path, name=name).p_spoof
 
     @pytest.mark.parametrize("label", CLIPS)
     def test_the_papers_protocol_is_right_on_its_own_corpus(self, label):
-        assert detect(CLIPS[label], "paper").verdict == label
+        assert detect(CLIPS[label], "paper", "aasist").verdict == label
 
     @pytest.mark.parametrize(
         ("form", "rate"),

@@ -1,19 +1,25 @@
-"""The backbones by name, or by `NAME:PATH` where the user supplies the checkpoint.
+"""The backbones by name, or by `KIND:LOCATION` where the user supplies the weights.
 
 Torch is imported only when weights are loaded.
 """
 
+from importlib import import_module
 from pathlib import Path
 
-from ringtrue.backbones import weights
-from ringtrue.backbones.aasist.variants import AASIST, AASIST_L, Variant
-from ringtrue.backbones.protocol import Backbone, BackboneSpec
-from ringtrue.backbones.rawnet2 import source as rawnet2
+from ringtrue.backbones.aasist.variants import AASIST, AASIST_L
+from ringtrue.backbones.protocol import Backbone, BackboneSpec, Source
+from ringtrue.backbones.telephone.source import TelephoneSource
 from ringtrue.errors import RingtrueError
 
 _VARIANTS = {variant.name: variant for variant in (AASIST, AASIST_L)}
+_READERS = {
+    "telephone": "telephone.source",
+    "rawnet2": "rawnet2.source",
+    "hf": "external.huggingface",
+    "onnx": "external.onnx_file",
+}
 
-NAMES = tuple(_VARIANTS)
+NAMES = ("telephone", *_VARIANTS)
 """The backbones whose weights are pinned, and which therefore come with calibrations."""
 
 
@@ -22,57 +28,37 @@ def backbone_spec(name: str) -> BackboneSpec:
 
 
 def portable_name(name: str) -> str:
-    """A name that means the same to a process with another home or working directory."""
-    entry = _look_up(name)
-    return f"{rawnet2.NAME}:{entry.path}" if isinstance(entry, rawnet2.Source) else name
+    return _look_up(name).portable_name
 
 
 def find_weights(name: str, model_dir: Path | None = None) -> Path:
-    """The backbone's verified checkpoint, downloaded if need be."""
-    entry = _look_up(name)
-    if isinstance(entry, rawnet2.Source):
-        _load_rawnet2(entry, "cpu")  # with no checksum to go by, loading is the only proof
-        return entry.path
-    return weights.locate(entry.weights, model_dir)
+    return _look_up(name).find_weights(model_dir)
+
+
+def trained_on(name: str) -> set[str]:
+    """Marks of the clips and speakers that training met, as far as they are known."""
+    source = _look_up(name)
+    return source.head.marks if isinstance(source, TelephoneSource) else set()
 
 
 def load_backbone(name: str, model_dir: Path | None = None, device: str = "auto") -> Backbone:
     """The form for live calls, which reuses what it can of the work done on shorter prefixes."""
-    from ringtrue.backbones.aasist.checkpoint import load_network
-    from ringtrue.backbones.aasist.streaming import StreamingAasist
-    from ringtrue.backbones.runtime import open_device
-
-    entry = _look_up(name)
-    if isinstance(entry, rawnet2.Source):
-        return _load_rawnet2(entry, device)
-    target = open_device(device)
-    return StreamingAasist(entry.spec, load_network(entry, find_weights(name, model_dir)), target)
+    return _look_up(name).load(model_dir, device)
 
 
 def load_reference(name: str, model_dir: Path | None = None) -> Backbone:
     """The plain form, on the CPU: the same scores, from the whole network at every step."""
-    from ringtrue.backbones.aasist.checkpoint import load_network
-    from ringtrue.backbones.aasist.plain import PlainAasist
-
-    entry = _look_up(name)
-    if isinstance(entry, rawnet2.Source):
-        return _load_rawnet2(entry, "cpu")  # it has no other form
-    return PlainAasist(entry.spec, load_network(entry, find_weights(name, model_dir)))
+    if name in _VARIANTS:
+        return _VARIANTS[name].load_plain(model_dir)
+    return load_backbone(name, model_dir, "cpu")
 
 
-def _load_rawnet2(source: rawnet2.Source, device: str) -> Backbone:
-    from ringtrue.backbones.rawnet2.backbone import RawNet2
-    from ringtrue.backbones.rawnet2.checkpoint import load_network
-    from ringtrue.backbones.runtime import open_device
-
-    return RawNet2(source.spec, load_network(source), open_device(device))
-
-
-def _look_up(name: str) -> Variant | rawnet2.Source:
+def _look_up(name: str) -> Source:
     if name in _VARIANTS:
         return _VARIANTS[name]
-    network, _, location = name.partition(":")
-    if network == rawnet2.NAME:
-        return rawnet2.read_source(location)
-    choices = ", ".join([*NAMES, f"{rawnet2.NAME}:PATH"])
-    raise RingtrueError(f"There is no backbone {name!r}. Choose from: {choices}.")
+    kind, _, location = name.partition(":")
+    if kind not in _READERS:
+        choices = ", ".join([*NAMES, "telephone:HEAD", "rawnet2:PATH", "hf:MODEL", "onnx:PATH"])
+        raise RingtrueError(f"There is no backbone {name!r}. Choose from: {choices}.")
+    source: Source = import_module(f"ringtrue.backbones.{_READERS[kind]}").read_source(location)
+    return source

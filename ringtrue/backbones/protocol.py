@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from ringtrue.audio.pcm import Floats
@@ -58,3 +59,19 @@ class Backbone(Protocol):
     def spec(self) -> BackboneSpec: ...
 
     def score(self, requests: Sequence[Request]) -> list[Scored]: ...
+
+
+class Source(Protocol):
+    """What `--backbone` names, before any weights are loaded."""
+
+    @property
+    def spec(self) -> BackboneSpec: ...
+
+    @property
+    def portable_name(self) -> str:
+        """A name that means the same to a process with another home or working directory."""
+
+    def find_weights(self, model_dir: Path | None) -> Path:
+        """The weights, downloaded if need be, and proved by a checksum or by loading them."""
+
+    def load(self, model_dir: Path | None, device: str) -> Backbone: ...

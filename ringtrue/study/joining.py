@@ -1,7 +1,7 @@
 """Makes calls out of clips, most of which are too short to reach the later steps by themselves."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ringtrue.study.survey import Surveyed
@@ -19,6 +19,14 @@ class LabelledCall:
         return self.parts[0].clip.spoof
 
     @property
+    def seconds(self) -> float:
+        return sum(part.seconds for part in self.parts)
+
+    @property
+    def speech_samples(self) -> int:
+        return sum(part.speech_samples for part in self.parts)
+
+    @property
     def group(self) -> str:
         """Calls of one group may share a voice, so a split keeps them together."""
         first = self.parts[0]
@@ -34,18 +42,37 @@ def joined(clips: Sequence[Surveyed], window: int) -> list[LabelledCall]:
 
     No clip is used twice, and clips of unknown speakers stay alone.
     """
-    voices: dict[object, list[Surveyed]] = defaultdict(list)
+    voices = _grouped(
+        clips, lambda each: (each.clip.speaker or each.digest, each.clip.spoof, each.clip.attack)
+    )
+    return list(_fill(voices, lambda call: call.speech_samples >= window * _MARGIN))
+
+
+def lasting(
+    clips: Sequence[Surveyed], seconds: float, voice: Callable[[Surveyed], str | None]
+) -> list[LabelledCall]:
+    """Join the clips of each voice into calls at least this long, and drop what is left over."""
+    voices = _grouped(clips, lambda each: voice(each) or each.digest)
+    calls = _fill(voices, lambda call: call.seconds >= seconds)
+    return [call for call in calls if call.seconds >= seconds]
+
+
+def _grouped(clips: Sequence[Surveyed], key: Callable[[Surveyed], object]) -> list[list[Surveyed]]:
+    groups = defaultdict(list)
     for each in sorted(clips, key=lambda each: each.digest):
-        voices[each.clip.speaker or each.digest, each.clip.spoof, each.clip.attack].append(each)
-    return [call for voice in voices.values() for call in _fill(voice, window * _MARGIN)]
+        groups[key(each)].append(each)
+    return list(groups.values())
 
 
-def _fill(voice: Sequence[Surveyed], enough: float) -> Iterator[LabelledCall]:
-    parts: list[Surveyed] = []
-    for clip in voice:
-        parts.append(clip)
-        if sum(part.speech_samples for part in parts) >= enough:
-            yield LabelledCall(tuple(parts))
-            parts = []
-    if parts:
-        yield LabelledCall(tuple(parts))
+def _fill(
+    voices: Sequence[Sequence[Surveyed]], is_full: Callable[[LabelledCall], bool]
+) -> Iterator[LabelledCall]:
+    for voice in voices:
+        call = LabelledCall(())
+        for clip in voice:
+            call = LabelledCall((*call.parts, clip))
+            if is_full(call):
+                yield call
+                call = LabelledCall(())
+        if call.parts:
+            yield call

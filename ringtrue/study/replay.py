@@ -1,4 +1,4 @@
-"""The stopping rule on many calls at once, so that trying another θ takes no time.
+"""The first decision of many calls at once, so that trying another θ takes no time.
 
 A property test holds it to the verdicts of the live engine.
 """
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from ringtrue.audio.pcm import SAMPLE_RATE
 from ringtrue.decision.rule import Rule
@@ -30,9 +29,7 @@ def replay(scores: Scores, odds: LogOdds, rule: Rule) -> Decisions:
     for length, log_odds in zip(scores.samples.T, odds.by_step.T, strict=True):
         listening = (verdict == DEFERRED) & np.isfinite(log_odds)
         samples = np.where(listening, length, samples)
-        both = expit([log_odds, log_odds + logit(rule.prior)])
-        side = (both.min(axis=0) >= rule.theta) * SPOOF
-        side += (both.max(axis=0) <= 1 - rule.theta) * BONAFIDE
+        side = (log_odds >= rule.accuses_from) * SPOOF + (log_odds <= rule.clears_up_to) * BONAFIDE
         side *= length >= rule.min_speech_seconds * SAMPLE_RATE
         streak, previous = np.where(side == previous, streak + 1, 1), side
         verdict = np.where(listening & (streak >= rule.k), side, verdict)

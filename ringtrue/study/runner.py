@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -50,6 +51,8 @@ Pool = Callable[[Mapping[int, Job[Any]]], Iterable[tuple[int, Any]]]
 
 def local_pool(workers: int | None = None) -> Pool:
     def attempt_all(jobs: Mapping[int, Job[Any]]) -> Iterator[tuple[int, Any]]:
+        # joblib takes a worker that has loaded a model for a leak, and replaces it, harmlessly.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         parallel = Parallel(workers or -1, return_as="generator_unordered")
         yield from parallel(delayed(_numbered)(number, job) for number, job in jobs.items())
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from ringtrue.audio.gate import SpeechGate
 from ringtrue.audio.listener import Listener
-from ringtrue.audio.pcm import Pcm
 from ringtrue.audio.sides import read_mono
 from ringtrue.decision.presets import Gate
 from ringtrue.errors import RingtrueError
-from ringtrue.study.datasets import Clip, load_dataset
+from ringtrue.study.datasets import Clip, load_dataset, load_genuine
 from ringtrue.study.runner import Job, Runner
 
-# Only a recording's first window is scored, and this leaves it room to start late.
-_MAX_SECONDS = 120
+MAX_SECONDS = 120
+"""How much of a recording is searched for its first window of speech."""
+
 _MARK_LENGTH = 10
 
 
@@ -29,6 +29,9 @@ class Surveyed:
     """A hash of the samples, which is the same in any lossless format."""
 
     speech_samples: int
+    """Within `MAX_SECONDS`."""
+
+    seconds: float
 
     @property
     def marks(self) -> set[str]:
@@ -58,28 +61,37 @@ class Survey:
         bonafide = len(spoof) - sum(spoof)
         if min(bonafide, sum(spoof)) >= least:
             return
-        message = (
+        raise RingtrueError(
             f"The data makes {bonafide} bona fide and {sum(spoof)} spoof calls, and at least "
-            f"{least} of each are needed. Add recordings."
+            f"{least} of each are needed. Add recordings.{self.losses}"
         )
+
+    @property
+    def losses(self) -> str:
+        """Sentences on the clips that do not count, to follow a message."""
+        said = ""
         if self.left_out:
-            message += f" {self.left_out} clips share audio or a speaker with the calibration."
+            said += (
+                f" {self.left_out} clips share audio or a speaker with the data that the backbone "
+                "or the calibration was fitted on."
+            )
         for path, cause in list(self.unreadable.items())[:1]:
-            message += f" {len(self.unreadable)} clips could not be read, such as {path}: {cause}."
-        raise RingtrueError(message)
+            said += f" {len(self.unreadable)} clips could not be read, such as {path}: {cause}."
+        return said
 
 
-def survey(data: Sequence[Path], runner: Runner) -> Survey:
+def survey(data: Sequence[Path], runner: Runner, all_genuine: bool = False) -> Survey:
     """Survey data sets. Copies of a recording count once, so none is on both sides of a split."""
+    load = load_genuine if all_genuine else load_dataset
     unreadable: dict[Path, str] = {}
     found: list[tuple[Clip, str]] = []
-    for clip in (clip for path in data for clip in load_dataset(path)):
+    for clip in (clip for path in data for clip in load(path)):
         try:
             with clip.path.open("rb") as file:
                 found.append((clip, hashlib.file_digest(file, "sha256").hexdigest()))
         except OSError as error:
             unreadable[clip.path] = f"{error.strerror}; check the path"
-    jobs = [Job(("survey", Gate.SPEECH, digest), _listen, (clip.path,)) for clip, digest in found]
+    jobs = [Job(("surveyed", Gate.SPEECH, digest), _listen, (clip.path,)) for clip, digest in found]
     unique: dict[str, Surveyed] = {}
     for (clip, digest), heard in zip(found, runner.run("Reading", jobs), strict=True):
         if isinstance(heard, RingtrueError):
@@ -95,11 +107,8 @@ def survey(data: Sequence[Path], runner: Runner) -> Survey:
     return Survey(list(unique.values()), unreadable)
 
 
-def read_clip(path: Path) -> tuple[Pcm, int]:
-    return read_mono(path, _MAX_SECONDS)
-
-
-def _listen(files: Sequence[Path]) -> tuple[str, int]:
-    samples, rate = read_clip(*files)
-    speech = sum(map(len, Listener(SpeechGate()).hear_all([samples], rate)))
-    return hashlib.sha256(samples.tobytes()).hexdigest(), speech
+def _listen(files: Sequence[Path]) -> tuple[str, int, float]:
+    samples, rate = read_mono(files[0])
+    opening = samples[: MAX_SECONDS * rate]
+    speech = sum(map(len, Listener(SpeechGate()).hear_all([opening], rate)))
+    return hashlib.sha256(opening.tobytes()).hexdigest(), speech, len(samples) / rate

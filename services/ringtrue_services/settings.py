@@ -1,17 +1,20 @@
 """Every setting, once. A field `some_name` is the flag `--some-name` and `RINGTRUE_SOME_NAME`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
 from ringtrue.decision.presets import PRESETS, Gate, Preset
+from ringtrue.errors import RingtrueError
 from ringtrue.wire.keys import DEFAULT_NAMESPACE, DEFAULT_PARTITIONS, DEFAULT_REDIS_URL
 
 if TYPE_CHECKING:
     from ringtrue.backbones.protocol import Backbone
     from ringtrue.decision.detector import Detector
     from ringtrue.decision.rule import Rule
+    from ringtrue.study.budget import Budget
     from ringtrue.study.runner import Runner, Tracker
     from ringtrue.study.trials import Scorer
     from ringtrue_actors.decider import DeciderConfig
@@ -33,9 +36,14 @@ class SideSettings(Settings, frozen=True):
     """The side of a stereo file to use: left, right, or a number. Default: each that differs."""
 
 
+class PlotSettings(Settings, frozen=True):
+    plot: Path | None = None
+    """Draw each call's speech, P(spoof), thresholds and decisions into this .png, .svg or .pdf."""
+
+
 class WeightsSettings(Settings, frozen=True):
-    backbone: str = "aasist"
-    """The network that scores speech: aasist, aasist-l, or rawnet2:CHECKPOINT."""
+    backbone: str = "telephone"
+    """What scores speech: telephone[:HEAD], aasist, aasist-l, rawnet2:PATH, hf:MODEL, onnx:PATH."""
 
     model_dir: Path | None = None
     """Where to look for weights before the user's cache."""
@@ -68,7 +76,7 @@ class RuleSettings(Settings, frozen=True):
     """safe gates speech and waits for 1.5 s of it; paper scores all audio from the first step."""
 
     theta: float = Field(default=0.9, gt=0.5, lt=1)
-    """How sure a step must be: P(spoof) of at least θ, or at most 1 − θ."""
+    """A step needs P(spoof) of at least θ, or at most 1 − θ. A calibration may ask more."""
 
     k: int = Field(default=2, ge=1)
     """How many steps in a row must agree."""
@@ -79,6 +87,9 @@ class RuleSettings(Settings, frozen=True):
     prior: float = Field(default=0.5, gt=0, lt=1)
     """The share of calls expected to be spoof. It can withhold a verdict, never make one."""
 
+    stop_at_first_decision: bool = False
+    """Listen no further, to save compute. A voice that changes later is then missed."""
+
     @property
     def protocol(self) -> Preset:
         return PRESETS[self.preset]
@@ -87,7 +98,8 @@ class RuleSettings(Settings, frozen=True):
         from ringtrue.decision.rule import Rule
 
         seconds = self.protocol.min_speech_seconds if self.min_speech is None else self.min_speech
-        return Rule(self.theta, self.k, seconds, self.prior)
+        whole_call = self.protocol.whole_call and not self.stop_at_first_decision
+        return Rule(self.theta, self.k, seconds, self.prior, whole_call)
 
 
 class DetectorSettings(RuleSettings, frozen=True):
@@ -134,6 +146,24 @@ class StudySettings(Settings, frozen=True):
         return Runner(self.cache_dir or user_cache_path("ringtrue"), pool, track)
 
 
+class BudgetSettings(Settings, frozen=True):
+    false_alarms: str | None = None
+    """The share of genuine calls that may be accused, such as 1%. Sets only the spoof threshold."""
+
+    confidence: str = "95%"
+    """How sure that budget is to hold."""
+
+    def budget(self) -> "Budget | None":
+        from ringtrue.study.budget import Budget
+
+        if self.false_alarms is None:
+            return None
+        return Budget(
+            _share("--false-alarms", self.false_alarms, 0, 0.5),
+            _share("--confidence", self.confidence, 0.5, 1),
+        )
+
+
 class EvaluationSettings(Settings, frozen=True):
     eer_channel: list[str] | None = None
     """A further channel, for its EER alone, at under half the cost. `paper` is the paper's grid."""
@@ -143,6 +173,12 @@ class EvaluationSettings(Settings, frozen=True):
 
     join: bool = False
     """Join each speaker's short clips into calls that fill the window."""
+
+    whole_calls: bool = False
+    """Instead, follow each recording to its end under the calibration, as a live call would be."""
+
+    join_seconds: float | None = Field(default=None, gt=0)
+    """Instead, join clips into calls this long, and into calls that switch to a synthetic voice."""
 
     scores: Path | None = None
     """An ASVspoof score file, in which higher means bona fide: print its EER, and nothing more."""
@@ -202,3 +238,13 @@ class PlaySettings(SideSettings, frozen=True):
 
     timeout: float = Field(default=180, gt=0)
     """Seconds to wait for a call to close after its last audio."""
+
+
+def _share(flag: str, text: str, above: float, below: float) -> float:
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if above < share < below:
+            return share
+    raise RingtrueError(
+        f"{flag}: give a share between {above:.0%} and {below:.0%}, with its % sign."
+    )

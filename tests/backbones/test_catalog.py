@@ -9,7 +9,7 @@ from ringtrue.errors import RingtrueError
 from tests.support.data import model_dir
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["aasist", "aasist-l"])
 def test_a_spec_names_its_checkpoint_and_steps(streaming, name):
     spec = backbone_spec(name)
     checkpoint = find_weights(name, model_dir()).read_bytes()
@@ -18,10 +18,11 @@ def test_a_spec_names_its_checkpoint_and_steps(streaming, name):
     assert streaming(name).spec == spec
 
 
-def test_a_spec_needs_no_torch():
+@pytest.mark.parametrize("name", NAMES)
+def test_a_spec_needs_no_torch(name):
     program = (
         "import sys; from ringtrue.backbones.catalog import backbone_spec; "
-        "backbone_spec('aasist'); print('torch' in sys.modules)"
+        f"backbone_spec('{name}'); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
 
@@ -29,7 +30,7 @@ def test_a_spec_needs_no_torch():
 @pytest.mark.parametrize("look_up", [backbone_spec, find_weights, load_backbone])
 def test_an_unknown_name_is_told_the_known_ones(look_up):
     with pytest.raises(
-        RingtrueError, match=r"no backbone 'assist'.*aasist, aasist-l, rawnet2:PATH"
+        RingtrueError, match=r"no backbone 'assist'.*telephone, aasist, aasist-l, .*rawnet2:PATH"
     ):
         look_up("assist")
 

@@ -54,7 +54,7 @@ def test_the_table_keeps_a_file_name_as_text(voice):
 def test_score_gives_the_published_networks_scores():
     with (AUDIO / "golden/aasist.csv").open() as file:
         rows = list(csv.DictReader(file))[:17]
-    [line] = json_lines("score", AUDIO / rows[0]["path"])
+    [line] = json_lines("score", AUDIO / rows[0]["path"], "--backbone", "aasist")
     assert [step["samples"] for step in line["steps"]] == [int(row["samples"]) for row in rows]
     expected = [float(row["spoof_logit"]) - float(row["bonafide_logit"]) for row in rows]
     assert [step["score"] for step in line["steps"]] == pytest.approx(expected, abs=1e-3)
@@ -64,14 +64,14 @@ def test_a_flag_beats_its_variable_which_beats_the_default(voice):
     env = os.environ | {"RINGTRUE_THETA": "0.8", "RINGTRUE_K": "4", "RINGTRUE_PRESET": "paper"}
     [line] = json_lines("detect", voice, "--k", 3, env=env)
     rule = {"theta": 0.8, "k": 3, "min_speech_seconds": 0, "prior": 0.5, "gate": "none"}
-    assert line["rule"] == rule
+    assert line["rule"] == rule | {"whole_call": False, "theta_spoof": 0.8, "theta_bonafide": 0.8}
 
 
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
         (("--theta", 0.4), "--theta: Input should be greater than 0.5"),
-        (("--backbone", "rawnet9"), "Choose from: aasist"),
+        (("--backbone", "rawnet9"), "Choose from: telephone"),
         (("--k", 40), "could never commit"),
         (("--side", "agent"), "left, right"),
     ],
@@ -88,7 +88,7 @@ def test_a_calibration_for_another_backbone_is_refused(tmp_path, command):
 
 
 def test_weights_with_a_wrong_checksum_are_refused(tmp_path, voice):
-    (tmp_path / "AASIST.pth").write_bytes(b"other weights")
+    (tmp_path / "whisper-base.safetensors").write_bytes(b"other weights")
     assert "wrong checksum" in refusal("detect", voice, "--model-dir", tmp_path)
 
 

@@ -12,6 +12,7 @@ import soundfile
 from prometheus_client.parser import text_string_to_metric_families
 from redis import Redis
 
+from ringtrue.backbones.catalog import backbone_spec
 from ringtrue.decision.calibration_files import write_calibration
 from tests.support.commands import json_lines, ringtrue, up
 from tests.support.data import AUDIO, PROMPTS, needs_corpus, needs_prompts
@@ -24,7 +25,10 @@ OUTCOME = ("verdict", "reason", "leaning", "audio_seconds", "speech_seconds", "c
 def flags(tmp_path_factory):
     """The shipped calibration defers most calls, so a bold one is there to draw every verdict."""
     folder = tmp_path_factory.mktemp("calibrations")
-    write_calibration(calibration("bold", intercept=-7), folder / "bold.json")
+    write_calibration(
+        calibration("bold", spec=backbone_spec("telephone"), slope=3, intercept=3),
+        folder / "bold.json",
+    )
     return "--calibration-dir", folder
 
 
@@ -93,7 +97,7 @@ def test_twenty_concurrent_calls_get_the_verdicts_that_detect_gives(cluster, fla
 def test_send_prints_each_event_and_goes_on_past_a_bad_file(cluster):
     voice = PROMPTS / "vm-intro.wav"
     sending = ("send", "missing.wav", voice, "--redis", cluster.redis, "--speed", 0)
-    error, decision, closed = json_lines(*sending, status=1)
+    error, decision, *_, closed = json_lines(*sending, status=1)
     assert set(error) == {"file", "error"}
     assert (decision["event"], closed["event"], closed["file"]) == (
         "decision",
@@ -134,7 +138,9 @@ def test_the_metrics_agree_with_the_decision_stream(cluster):
 
 @needs_prompts
 def test_send_notices_that_the_cluster_has_another_calibration_of_that_name(cluster, tmp_path):
-    write_calibration(calibration("bold", slope=2), tmp_path / "refitted.json")
+    write_calibration(
+        calibration("bold", spec=backbone_spec("telephone")), tmp_path / "refitted.json"
+    )
     flags = ("--redis", cluster.redis, "--speed", 0, "--calibration", tmp_path / "refitted.json")
     [line] = json_lines("send", PROMPTS / "vm-intro.wav", *flags, status=1)
     assert "has not loaded" in line["error"]

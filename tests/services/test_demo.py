@@ -11,4 +11,6 @@ def test_the_demo_plays_both_kinds_of_voice_to_their_close():
     assert sorted(closed) == [
         f"{kind}-{n}.wav" for kind in ("human", "synthetic") for n in (1, 2, 3)
     ]
-    assert all(line["speech_seconds"] > 1.9 for line in closed.values())
+    for name, line in closed.items():
+        assert line["verdict"] != ("spoof" if name.startswith("human") else "bonafide")
+    assert "spoof" in {line["verdict"] for line in closed.values()}

@@ -9,7 +9,7 @@ from os.path import expanduser
 from pathlib import Path
 
 from ringtrue.backbones.aasist.columns import STEPS
-from ringtrue.backbones.protocol import BackboneSpec
+from ringtrue.backbones.protocol import Backbone, BackboneSpec
 from ringtrue.errors import RingtrueError
 
 NAME = "rawnet2"
@@ -27,6 +27,21 @@ class Source:
     def spec(self) -> BackboneSpec:
         # AASIST's steps, so that the two can be compared prefix for prefix.
         return BackboneSpec(NAME, hashlib.sha256(self.content).hexdigest()[:8], STEPS)
+
+    @property
+    def portable_name(self) -> str:
+        return f"{NAME}:{self.path}"
+
+    def find_weights(self, model_dir: Path | None) -> Path:
+        self.load(model_dir, "cpu")  # with no checksum to go by, loading is the only proof
+        return self.path
+
+    def load(self, model_dir: Path | None, device: str) -> Backbone:
+        from ringtrue.backbones.rawnet2.backbone import RawNet2
+        from ringtrue.backbones.rawnet2.checkpoint import load_network
+        from ringtrue.backbones.runtime import open_device
+
+        return RawNet2(self.spec, load_network(self), open_device(device))
 
 
 def read_source(location: str) -> Source:

@@ -20,7 +20,7 @@ def has_label_folders(folder: Path) -> bool:
 def read_label_folders(folder: Path) -> list[Clip]:
     clips: dict[Path, Clip] = {}
     for child in filter(Path.is_dir, visible_children(folder)):
-        for path in _audio_under(child):
+        for path in audio_under(child):
             if not is_label(child.name):
                 raise RingtrueError(
                     f"the folder {child.name!r} holds audio, but its name is not a label; "
@@ -39,11 +39,11 @@ def visible_children(folder: Path) -> list[Path]:
     return sorted(child for child in folder.iterdir() if not child.name.startswith("."))
 
 
-def _audio_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def audio_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if folder.resolve() in above:  # a link back up the tree
         return
     for child in visible_children(folder):
         if child.is_dir():
-            yield from _audio_under(child, (*above, folder.resolve()))
+            yield from audio_under(child, (*above, folder.resolve()))
         elif child.suffix.lower() in _AUDIO_SUFFIXES:
             yield child

@@ -40,6 +40,14 @@ def load_dataset(path: Path, labels_only: bool = False) -> list[Clip]:
     return clips
 
 
+def load_genuine(path: Path) -> list[Clip]:
+    """Return a data set's genuine clips, or all the audio in a folder that has no labels."""
+    with suppress(OSError):  # `load_dataset` names the cause
+        if path.is_dir() and not _is_dataset(path) and not any(_datasets_in(path, _SEARCH_DEPTH)):
+            return [Clip(file, spoof=False) for file in folders.audio_under(path)]
+    return [clip for clip in load_dataset(path) if not clip.spoof]
+
+
 def _read_list(path: Path, labels_only: bool = False) -> list[Clip]:
     lines = read_lines(path)
     if not any(map(str.strip, lines)):

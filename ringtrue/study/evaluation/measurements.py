@@ -35,7 +35,7 @@ class Measurements:
 
     unreadable: dict[Path, str]
     overlapping: int
-    """Clips left out because the calibration has met them or their speaker."""
+    """Clips left out because training or the calibration has met them or their speaker."""
 
     def odds(self, channel: Channel) -> LogOdds:
         given = self.plan.calibration
@@ -44,9 +44,9 @@ class Measurements:
 
 def measure(plan: Plan, runner: Runner) -> Measurements:
     found = survey(plan.data, runner)
-    fitting = survey(plan.calibration_data, runner)
-    given = plan.calibration
-    test = found.without(fitting.marks | set(given.fitted_on.marks.split() if given else ()))
+    trained_on, given = plan.scorer.trained_on, plan.calibration
+    fitting = survey(plan.calibration_data, runner).without(trained_on)
+    test = found.without(trained_on | fitting.marks | (given.marks if given else set()))
     calls = _calls(plan, test)
     # Either may refuse the data, which should happen before the long run.
     apart = _calls(plan, fitting) if plan.calibration_data else None

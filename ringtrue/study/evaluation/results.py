@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ringtrue.backbones.catalog import backbone_spec
 from ringtrue.channels import Channel
 from ringtrue.study.evaluation import separation, stopping, transfer
 from ringtrue.study.evaluation.measurements import Measurements
+from ringtrue.study.evaluation.plan import Plan
 from ringtrue.study.evaluation.rows import Row, Tables
 
 _ANALYSES = (
@@ -39,11 +41,7 @@ class Results:
 def analyse(study: Measurements) -> Results:
     plan = study.plan
     spoof = sum(call.spoof for call in study.calls)
-    about = {
-        "data": [path.resolve().name for path in plan.data],
-        "backbone": backbone_spec(plan.scorer.backbone).label,
-        "gate": plan.scorer.gate,
-        "rule": asdict(plan.rule),
+    about = describe(plan) | {
         "calibration": plan.calibration and plan.calibration.label,
         "calibration_data": [path.resolve().name for path in plan.calibration_data],
         "bonafide_calls": len(study.calls) - spoof,
@@ -55,8 +53,21 @@ def analyse(study: Measurements) -> Results:
         "unreadable_clips": len(study.unreadable),
     }
     tables = {analysis.__name__: list(analysis(study)) for analysis in _ANALYSES}
-    tables["unreadable"] = [{"file": str(p), "cause": c} for p, c in study.unreadable.items()]
+    tables["unreadable"] = unreadable(study.unreadable)
     return Results(about, tables)
+
+
+def describe(plan: Plan) -> Row:
+    return {
+        "data": [path.resolve().name for path in plan.data],
+        "backbone": backbone_spec(plan.scorer.backbone).label,
+        "gate": plan.scorer.gate,
+        "rule": asdict(plan.rule),
+    }
+
+
+def unreadable(causes: dict[Path, str]) -> list[Row]:
+    return [{"file": str(path), "cause": cause} for path, cause in causes.items()]
 
 
 def _past_calibration(study: Measurements, channel: Channel) -> int:

@@ -2,9 +2,12 @@
 
 import csv
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+from ringtrue.errors import RingtrueError
 from ringtrue.study.estimates import Estimate
 from ringtrue.study.evaluation.results import Results
 from ringtrue.study.evaluation.rows import Row
@@ -28,14 +31,27 @@ def flat(row: Row) -> Row:
 def write_numbers(results: Results, folder: Path) -> None:
     tables = {name: list(map(flat, rows)) for name, rows in results.tables.items()}
     document = {"format": FORMAT_VERSION, "about": results.about, **tables}
-    (folder / "results.json").write_text(json.dumps(document, indent=1, allow_nan=False) + "\n")
-    for name, rows in tables.items():
-        with (folder / f"{name}.csv").open(
-            "w", newline="", encoding="utf-8", errors="backslashreplace"
-        ) as file:
-            writer = csv.writer(file)
-            writer.writerows(rows[:1])
-            writer.writerows(map(_as_text, row.values()) for row in rows)
+    with writing_in(folder):
+        (folder / "results.json").write_text(json.dumps(document, indent=1, allow_nan=False) + "\n")
+        for name, rows in tables.items():
+            with (folder / f"{name}.csv").open(
+                "w", newline="", encoding="utf-8", errors="backslashreplace"
+            ) as file:
+                writer = csv.writer(file)
+                writer.writerows(rows[:1])
+                writer.writerows(map(_as_text, row.values()) for row in rows)
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise RingtrueError(
+            f"Cannot write {error.filename or folder}: {error.strerror}. The report is incomplete. "
+            "Mend that and run again, which is quick: the scores are kept."
+        ) from error
 
 
 def _as_text(cell: object) -> object:

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ringtrue.errors import RingtrueError
 from ringtrue.study.evaluation.results import Results
 from ringtrue.study.report.cells import cell, heading
 from ringtrue.study.report.drawing import to_svg
-from ringtrue.study.report.export import write_numbers
+from ringtrue.study.report.export import write_numbers, writing_in
 from ringtrue.study.report.plots import PLOTS
 
 
@@ -22,15 +21,9 @@ def write_report(results: Results, folder: Path) -> Path:
     templates.globals.update(cell=cell, heading=heading, images=images)
     html = templates.get_template("page.html").render(results=results)
     page = folder / "report.html"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with writing_in(folder):
         page.write_text(html, encoding="utf-8", errors="backslashreplace")
-        write_numbers(results, folder)
         for name, svg in plots.items():
             (folder / f"{name}.svg").write_bytes(svg)
-    except OSError as error:
-        raise RingtrueError(
-            f"Cannot write {error.filename or folder}: {error.strerror}. The report is incomplete. "
-            "Mend that and run again, which is quick: the scores are kept."
-        ) from error
+    write_numbers(results, folder)
     return page

@@ -4,79 +4,64 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from ringtrue.errors import RingtrueError
-from ringtrue_services.cli.files import can_write_in
+from ringtrue_services.cli.arguments import DATA, output_option, report_left_out, writable
 from ringtrue_services.cli.output import (
+    err,
     new_table,
     out,
-    print_error,
     print_json,
     print_table,
     printable,
     track,
 )
-from ringtrue_services.settings import ModelSettings, OutputSettings, RuleSettings, StudySettings
+from ringtrue_services.settings import (
+    BudgetSettings,
+    DetectorSettings,
+    ModelSettings,
+    OutputSettings,
+    StudySettings,
+)
 
 if TYPE_CHECKING:
     from ringtrue.study.calibrate import Calibrated
 
-DataSets = Annotated[
-    list[Path],
-    typer.Argument(
-        metavar="DATA...",
-        help="ASVspoof folders or protocol files, CSVs with path and label, or labelled folders.",
-    ),
-]
-Destination = Annotated[
-    Path | None,
-    typer.Option(
-        "--output",
-        "--out",
-        "-o",
-        envvar="RINGTRUE_OUTPUT",
-        help="The file to write, whose stem names the calibration. Default: calibration.json.",
-    ),
-]
+_OUTPUT = output_option(
+    "The file to write, whose stem names the calibration. Default: calibration.json."
+)
 
 
 def calibrate(
-    data: DataSets,
-    destination: Destination = None,
+    data: Annotated[list[Path], DATA],
+    destination: Annotated[Path | None, _OUTPUT] = None,
     *,
     output: OutputSettings,
+    budgeting: BudgetSettings,
     model: ModelSettings,
-    deciding: RuleSettings,
+    deciding: DetectorSettings,
     study: StudySettings,
 ) -> None:
-    """Fit a calibration on labelled recordings, and cross-validate it."""
+    """Fit a calibration on labelled recordings, or its spoof threshold on genuine calls alone."""
+    from ringtrue.channels import usable_channels
     from ringtrue.decision.calibration_files import write_calibration
     from ringtrue.study.calibrate import calibrate
-    from ringtrue.study.evaluation.plan import usable_channels
+    from ringtrue_services.cli.budget import calibrate_to_budget
 
-    path = _writable(destination)
+    path = writable(destination, "calibration.json")
+    name = re.sub(r"[^\w.-]", "-", path.stem).strip(".-")[:64] or "calibration"
+    if budget := budgeting.budget():
+        calibrate_to_budget(name, path, data, budget, model, deciding, study, output.json_lines)
+        return
     channels = usable_channels(study.channel or deciding.protocol.channels)
     scorer = model.scorer(deciding.protocol.gate)
-    name = re.sub(r"[^\w.-]", "-", path.stem).strip(".-")[:64] or "calibration"
     result = calibrate(name, data, channels, scorer, deciding.rule(), study.runner(track))
     write_calibration(result.calibration, path)
-    for clip, cause in result.unreadable.items():
-        print_error(f"left out {clip}: {cause}")
+    report_left_out(result.unreadable)
+    if result.trained_on:
+        err.print(f"Left out {result.trained_on} clips: training has met them or their speaker.")
     if output.json_lines:
         print_json(_summary(result, path))
     else:
         _describe(result, path)
-
-
-def _writable(destination: Path | None) -> Path:
-    """Check before the long run, not after it."""
-    path = destination or Path("calibration.json")
-    if destination is None and path.exists():
-        raise RingtrueError(f"{path} exists. Name it with --output to replace it, or name another.")
-    if path.is_dir() or not can_write_in(path.parent):
-        raise RingtrueError(f"Cannot write {path}. Give --output a file in a writable folder.")
-    return path
 
 
 def _summary(result: "Calibrated", path: Path) -> dict[str, object]:
@@ -85,6 +70,7 @@ def _summary(result: "Calibrated", path: Path) -> dict[str, object]:
         "calibration": result.calibration.label,
         "fitted_on": result.calibration.fitted_on.model_dump(exclude={"marks"}),
         "steps": len(result.calibration.steps),
+        "thresholds": result.calibration.thresholds.model_dump(),
         "unreadable": [str(clip) for clip in result.unreadable],
         "held_out": [
             {"channel": row.channel, "label": row.label, "verdicts": row.verdicts}
@@ -104,6 +90,9 @@ def _describe(result: "Calibrated", path: Path) -> None:
         f"in {calibration.fitted_on.calls} calls.",
         soft_wrap=True,
     )
+    for side, theta in calibration.thresholds:
+        if theta > 0.5:
+            out.print(f"θ for {side} is raised to {theta:g}, to keep wrong verdicts rare.")
     if not result.held_out:
         out.print("There are too few speakers to hold some out, so it is untested.")
         return

@@ -5,10 +5,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from rich.table import Table
 
 from ringtrue.errors import RingtrueError
+from ringtrue_services.cli.arguments import DATA, output_option
 from ringtrue_services.cli.files import can_write_in
 from ringtrue_services.cli.output import (
     err,
@@ -33,24 +33,12 @@ if TYPE_CHECKING:
     from ringtrue.study.evaluation.results import Results
     from ringtrue.study.evaluation.rows import Row
 
-DataSets = Annotated[
-    list[Path] | None,
-    typer.Argument(
-        metavar="[DATA]...",
-        help="ASVspoof folders or protocol files, CSVs with path and label, or labelled folders.",
-    ),
-]
-Destination = Annotated[
-    Path,
-    typer.Option(
-        "--output", "--out", "-o", envvar="RINGTRUE_OUTPUT", help="The folder for the report."
-    ),
-]
+_OUTPUT = output_option("The folder for the report.")
 
 
 def evaluate(
-    data: DataSets = None,
-    folder: Destination = Path("ringtrue-report"),
+    data: Annotated[list[Path] | None, DATA] = None,
+    folder: Annotated[Path, _OUTPUT] = Path("ringtrue-report"),
     *,
     output: OutputSettings,
     study: StudySettings,
@@ -69,11 +57,20 @@ def evaluate(
     if not can_write_in(folder):
         raise RingtrueError(f"Cannot write in {folder}. Give --output a writable folder.")
 
+    plan, runner = _plan(data, study, scope, model, deciding), study.runner(track)
+    if scope.whole_calls or scope.join_seconds:
+        from ringtrue.study.evaluation.whole_calls import study_whole_calls
+
+        calibration = deciding.load(model.backbone).default
+        results = study_whole_calls(plan, calibration, scope.join_seconds, runner)
+        _print_tables(results, folder, output.json_lines)
+        return
+
     from ringtrue.study.evaluation.measurements import measure
     from ringtrue.study.evaluation.results import analyse
     from ringtrue.study.report.page import write_report
 
-    results = analyse(measure(_plan(data, study, scope, model, deciding), study.runner(track)))
+    results = analyse(measure(plan, runner))
     _summarise(results, write_report(results, folder), output.json_lines)
 
 
@@ -84,26 +81,27 @@ def _plan(
     model: ModelSettings,
     deciding: DetectorSettings,
 ) -> "Plan":
+    from ringtrue.channels import usable_channels
     from ringtrue.decision.presets import PRESETS
-    from ringtrue.study.evaluation.plan import Plan, usable_channels
+    from ringtrue.study.evaluation.plan import Plan
 
+    calibration = deciding.load(model.backbone).default if deciding.calibration else None
     return Plan(
         data=tuple(data),
         scorer=model.scorer(deciding.protocol.gate),
-        rule=deciding.rule(),
+        rule=calibration.tightened(deciding.rule()) if calibration else deciding.rule(),
         channels=usable_channels(study.channel or PRESETS["safe"].channels),
         eer_channels=usable_channels(scope.eer_channel or ()),
         join=scope.join,
         calibration_data=tuple(scope.calibration_data or ()),
-        calibration=deciding.load(model.backbone).default if deciding.calibration else None,
+        calibration=calibration,
     )
 
 
 def _summarise(results: "Results", page: Path, json_lines: bool) -> None:
     from ringtrue.study.report.export import flat
 
-    for row in results.tables["unreadable"]:
-        print_error(f"left out {row['file']}: {row['cause']}")
+    _report_left_out(results)
     if cut_short := results.about["calls_past_calibration"]:
         err.print(
             f"Too few calls are long enough to calibrate every step, so up to {cut_short} were "
@@ -124,6 +122,31 @@ def _summarise(results: "Results", page: Path, json_lines: bool) -> None:
         return
     print_table(_table(rows))
     out.print(f"\nThe report, with intervals and plots: {printable(page)}", soft_wrap=True)
+
+
+def _print_tables(results: "Results", folder: Path, json_lines: bool) -> None:
+    from ringtrue.study.report.export import flat, write_numbers
+
+    _report_left_out(results)
+    write_numbers(results, folder)
+    for name, rows in results.tables.items():
+        if name == "unreadable":
+            continue
+        if json_lines:
+            for row in rows:
+                print_json({"table": name} | flat(row))
+        else:
+            print_table(_table(rows, details=True))
+            out.print()
+    if not json_lines:
+        out.print(f"The same numbers, as CSV and JSON: {printable(folder)}", soft_wrap=True)
+
+
+def _report_left_out(results: "Results") -> None:
+    for row in results.tables["unreadable"]:
+        print_error(f"left out {row['file']}: {row['cause']}")
+    if met := results.about["overlapping_clips"]:
+        err.print(f"Left out {met} clips: training or calibration has met them or their speaker.")
 
 
 def _evaluate_scores(path: Path, data: Sequence[Path], json_lines: bool) -> None:
@@ -149,6 +172,6 @@ def _table(rows: Sequence["Row"], details: bool = False) -> Table:
     table = new_table(name, numbers=map(heading, figures))
     for row in rows:
         cells = (cell(column, row.get(column)) for column in figures)
-        texts = (f"{text} ({detail})" if details else text for text, detail in cells)
-        table.add_row(printable(row[name]), *texts)
+        texts = (f"{text} ({detail})" if details and detail else text for text, detail in cells)
+        table.add_row(*map(printable, (row[name], *texts)))
     return table

@@ -6,7 +6,6 @@ from itertools import groupby
 import pytest
 import soundfile
 
-from ringtrue.backbones.catalog import NAMES
 from ringtrue.backbones.protocol import Request
 from tests.support.data import AUDIO, needs_corpus
 
@@ -31,7 +30,7 @@ def assert_matches(logits, row):
     assert logits.tolist() == pytest.approx(expected, abs=TOLERANCE), row
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["aasist", "aasist-l"])
 def test_streaming_gives_every_golden_row(streaming, name):
     for _, steps in groupby(golden(name), key=lambda row: row["path"]):
         features = ()
@@ -41,7 +40,7 @@ def test_streaming_gives_every_golden_row(streaming, name):
             features += (new,)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["aasist", "aasist-l"])
 def test_the_plain_form_gives_a_spread_of_golden_rows(plain, name):
     for row in golden(name)[::10]:
         assert_matches(plain(name).logits(prefix_of(row)), row)
@@ -49,13 +48,13 @@ def test_the_plain_form_gives_a_spread_of_golden_rows(plain, name):
 
 @pytest.mark.long
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["aasist", "aasist-l"])
 def test_the_plain_form_gives_every_golden_row(plain, name):
     for row in golden(name):
         assert_matches(plain(name).logits(prefix_of(row)), row)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["aasist", "aasist-l"])
 def test_the_score_is_the_spoof_logit_minus_the_bona_fide_logit(streaming, name):
     row = golden(name)[0]
     [scored] = streaming(name).score([Request(prefix_of(row))])

@@ -1,0 +1,1 @@
+"""The default backbone: a pretrained encoder over half-second blocks, and a head of ours."""

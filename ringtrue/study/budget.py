@@ -1,0 +1,102 @@
+"""Sets the `spoof` threshold from genuine calls alone, to hold a false-alarm budget.
+
+The threshold lies just above an order statistic of the calls' peaks (a one-sided tolerance limit,
+after Wilks, 1941). So the guarantee assumes nothing of the scores, only that the calls are an
+independent sample of those to come.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import binom
+
+from ringtrue.channels import Channel
+from ringtrue.decision.calibration import Calibration, Guarantee
+from ringtrue.decision.rule import Rule, logit
+from ringtrue.errors import RingtrueError
+from ringtrue.study.courses import run_courses
+from ringtrue.study.joining import each_alone
+from ringtrue.study.runner import Runner
+from ringtrue.study.survey import Survey, survey
+from ringtrue.study.thresholds import above_all_but
+from ringtrue.study.trials import Scorer
+
+
+@dataclass(frozen=True)
+class Budget:
+    false_alarms: float
+    confidence: float
+
+    @property
+    def calls_needed(self) -> int:
+        return math.ceil(math.log1p(-self.confidence) / math.log1p(-self.false_alarms))
+
+    def may_accuse(self, calls: int) -> int:
+        """How many of the sample may reach the threshold. Negative if the sample is too small."""
+        risks = binom.cdf(np.arange(calls), calls, self.false_alarms)
+        return int((risks <= 1 - self.confidence).sum()) - 1
+
+
+@dataclass(frozen=True)
+class Budgeted:
+    calibration: Calibration
+    accused: int
+    """Of the calls that set the threshold, under the rule that was given."""
+
+    can_accuse: bool
+    unreadable: dict[Path, str]
+
+
+def hold_budget(
+    name: str,
+    base: Calibration,
+    budget: Budget,
+    data: Sequence[Path],
+    channel: Channel,
+    scorer: Scorer,
+    rule: Rule,
+    runner: Runner,
+) -> Budgeted:
+    found = survey(data, runner, all_genuine=True).without(scorer.trained_on | base.marks)
+    _check_enough(len(found.clips), budget, found)
+    # Nothing may end a call early, or its peak would be cut short.
+    listening = replace(rule, theta=1.0, whole_call=True)
+    courses = run_courses(each_alone(found.clips), channel, scorer, base, listening, runner)
+    peaks = np.array([course.peak for course in courses if course.peak is not None])
+    _check_enough(len(peaks), budget, found)
+    threshold = above_all_but(peaks, budget.may_accuse(len(peaks)))
+    met = base.fitted_on
+    calibration = Calibration(
+        name=name,
+        backbone=base.backbone,
+        gate=base.gate,
+        steps=base.steps,
+        thresholds=base.thresholds.model_copy(update={"spoof": threshold}),
+        guarantee=Guarantee(
+            false_alarms=budget.false_alarms,
+            confidence=budget.confidence,
+            calls=len(peaks),
+            k=rule.k,
+            min_speech_seconds=rule.min_speech_seconds,
+        ),
+        fitted_on=met.model_copy(update={"marks": " ".join(sorted(base.marks | found.marks))}),
+    )
+    accused = int((peaks >= calibration.tightened(rule).accuses_from).sum())
+    highest = max(float(step.log_odds(step.highest)) for step in base.steps)
+    return Budgeted(calibration, accused, highest >= logit(threshold), found.unreadable)
+
+
+def _check_enough(calls: int, budget: Budget, found: Survey) -> None:
+    if calls >= budget.calls_needed:
+        return
+    message = (
+        f"A false-alarm budget of {100 * budget.false_alarms:g}% at {100 * budget.confidence:g}% "
+        f"confidence needs {budget.calls_needed} genuine calls, and the data has {calls}. "
+        "Add calls, or raise the budget."
+    )
+    if calls < len(found.clips):
+        message += f" {len(found.clips) - calls} more hold too little speech for a verdict."
+    raise RingtrueError(message + found.losses)

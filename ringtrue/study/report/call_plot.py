@@ -1,0 +1,92 @@
+"""Draws one call: its sound and speech, P(spoof) against the thresholds, and its decisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ringtrue.audio.pcm import Floats, to_floats
+from ringtrue.audio.sides import Side
+from ringtrue.decision.course import Course
+from ringtrue.decision.rule import Rule
+from ringtrue.errors import RingtrueError
+from ringtrue.wire.event import Event, Verdict
+
+_COLOURS = {Verdict.SPOOF: "#c0392b", Verdict.BONAFIDE: "#1e8449", Verdict.DEFERRED: "#b9770e"}
+_ENVELOPE_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class DrawnCall:
+    title: str
+    side: Side
+    course: Course
+    events: Sequence[Event]
+
+
+def plot_calls(calls: Sequence[DrawnCall], rule: Rule, path: Path) -> None:
+    figure = Figure((9.6, 3.8 * len(calls)), layout="constrained")
+    for call, panel in zip(calls, figure.subfigures(len(calls), squeeze=False).flat, strict=True):
+        sound, evidence = panel.subplots(2, sharex=True, height_ratios=(1, 3))
+        _draw_sound(sound, call)
+        _draw_evidence(evidence, call, rule)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=130)
+    except OSError as error:
+        raise RingtrueError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _draw_sound(axis: Axes, call: DrawnCall) -> None:
+    closed = call.events[-1]
+    envelope = _envelope(call.side, closed.audio_seconds)
+    seconds = np.linspace(0, closed.audio_seconds, len(envelope))
+    axis.fill_between(seconds, -envelope, envelope, color="#59636e", linewidth=0)
+    for start, end in call.course.speech:
+        axis.axvspan(start, end, color="#2e86c1", alpha=0.2, linewidth=0)
+    axis.set_title(
+        f"{call.title}: {closed.verdict} ({closed.reason})", loc="left", parse_math=False
+    )
+    axis.set_title("shaded: speech that was listened to", loc="right", fontsize=8)
+    axis.set_axis_off()
+
+
+def _draw_evidence(axis: Axes, call: DrawnCall, rule: Rule) -> None:
+    for verdict, log_odds, edge in (
+        (Verdict.SPOOF, rule.accuses_from, 1),
+        (Verdict.BONAFIDE, rule.clears_up_to, 0),
+    ):
+        threshold, colour = rule.p_spoof(log_odds), _COLOURS[verdict]
+        axis.axhspan(threshold, edge, color=colour, alpha=0.1, linewidth=0)
+        axis.axhline(threshold, color=colour, linestyle="--", linewidth=1)
+        place = axis.get_yaxis_transform()
+        axis.text(1.005, threshold, f"{verdict}\n{threshold:.3f}", transform=place, va="center")
+    scored = [(at, each.p_spoof) for at, each in call.course.findings if each.p_spoof is not None]
+    if scored:
+        axis.step(*zip(*scored, strict=True), "o-", where="post", color="#1c2128", markersize=3)
+    for event in (each for each in call.events if each.event == "decision"):
+        colour = _COLOURS[event.verdict]
+        axis.axvline(event.audio_seconds, color=colour, linewidth=1.5)
+        axis.text(
+            event.audio_seconds,
+            0.5,
+            event.verdict,
+            color=colour,
+            rotation=90,
+            ha="right",
+            va="center",
+        )
+    axis.set(ylim=(-0.02, 1.02), ylabel="P(spoof)", xlabel="seconds into the call")
+    axis.set_xlim(0, max(call.events[-1].audio_seconds, 0.1) * 1.01)
+    axis.spines[["top", "right"]].set_visible(False)
+
+
+def _envelope(side: Side, seconds: float) -> Floats:
+    span = max(1, int(seconds * side.rate / _ENVELOPE_POINTS))
+    samples = np.concatenate([np.zeros(span, np.int16), *side.blocks()])
+    spans = samples[: len(samples) // span * span].reshape(-1, span)
+    peaks: Floats = to_floats(spans.max(axis=1)).clip(min=0)
+    return peaks

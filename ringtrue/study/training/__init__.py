@@ -1,0 +1,1 @@
+"""Fits the `telephone` backbone's head."""

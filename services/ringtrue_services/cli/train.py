@@ -1,0 +1,61 @@
+"""`ringtrue train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from ringtrue.decision.presets import Gate
+from ringtrue.errors import RingtrueError
+from ringtrue_services.cli.arguments import DATA, output_option, report_left_out, writable
+from ringtrue_services.cli.output import new_table, out, print_json, print_table, printable, track
+from ringtrue_services.settings import ModelSettings, OutputSettings, StudySettings
+
+_OUTPUT = output_option("The file to write. Default: head.safetensors.")
+
+
+def train(
+    data: Annotated[list[Path], DATA],
+    destination: Annotated[Path | None, _OUTPUT] = None,
+    *,
+    output: OutputSettings,
+    model: ModelSettings,
+    study: StudySettings,
+) -> None:
+    """Fit a head for the telephone backbone on labelled recordings."""
+    from ringtrue.backbones.telephone.head import write_head
+    from ringtrue.backbones.telephone.source import ENCODER, NAME
+    from ringtrue.backbones.weights import locate
+    from ringtrue.study.training.train import train
+    from ringtrue.study.trials import Scorer
+
+    if model.backbone.partition(":")[0] != NAME:
+        raise RingtrueError(f"Only the {NAME} backbone can be trained. Leave --backbone out.")
+    if study.channel:
+        raise RingtrueError("Training draws its own channels at random. Leave --channel out.")
+    path = writable(destination, "head.safetensors")
+    folder = locate(ENCODER, model.model_dir).absolute().parent
+    result = train(data, Scorer(NAME, Gate.SPEECH, folder, model.device), study.runner(track))
+    write_head(result.head, path)
+    report_left_out(result.unreadable)
+    sources, backbone = result.head.about.sources, f"{NAME}:{path}"
+    if output.json_lines:
+        print_json(
+            {
+                "file": str(path),
+                "backbone": backbone,
+                "sources": [source.model_dump() for source in sources],
+                "too_short": result.too_short,
+                "unreadable": [str(clip) for clip in result.unreadable],
+            }
+        )
+        return
+    table = new_table("source", "label", numbers=("clips",))
+    for source in sources:
+        label = "spoof" if source.spoof else "bonafide"
+        table.add_row(printable(source.name or "-"), label, str(source.clips))
+    print_table(table)
+    out.print(
+        f"\nWrote {printable(path)}, leaving out {result.too_short} clips with too little speech. "
+        "Now calibrate it on other speakers and systems: "
+        f"ringtrue calibrate OTHER_DATA --backbone {printable(backbone)}",
+        soft_wrap=True,
+    )

@@ -1,0 +1,62 @@
+from functools import cache
+
+import numpy as np
+import pytest
+
+from ringtrue.audio.pcm import to_floats
+from ringtrue.audio.resample import resample
+from ringtrue.backbones.catalog import load_backbone
+from ringtrue.backbones.protocol import Request
+from ringtrue.backbones.telephone.features import BlockFeatures
+from tests.support.data import model_dir, needs_prompts
+from tests.support.engine import speech
+
+pytestmark = needs_prompts
+
+
+@cache
+def backbone():
+    return load_backbone("telephone", model_dir())
+
+
+@cache
+def voice():
+    return to_floats(resample(speech(3), 8000))
+
+
+def score(prefix):
+    return backbone().score([Request(prefix)])[0].score
+
+
+def test_each_block_is_encoded_once_and_the_scores_are_those_of_a_fresh_start(monkeypatch):
+    fresh = [score(voice()[:samples]) for samples in backbone().spec.steps]
+    encoded, describe = [], BlockFeatures.__call__
+    monkeypatch.setattr(
+        BlockFeatures, "__call__", lambda self, b: encoded.append(len(b)) or describe(self, b)
+    )
+    streamed, features = [], ()
+    for samples in backbone().spec.steps:
+        [scored] = backbone().score([Request(voice()[:samples], features)])
+        streamed.append(scored.score)
+        features += (scored.features,)
+    assert encoded == [1] * 6
+    assert streamed == pytest.approx(fresh, abs=1e-3)
+    [again] = backbone().score([Request(voice()[:16_000], features)])
+    assert (again.score, len(again.features)) == (pytest.approx(fresh[1], abs=1e-3), 0)
+
+
+def test_a_score_does_not_depend_on_its_batch_mates():
+    prefixes = [voice()[:n] for n in (48_000, 1, 8000, 20_001, 48_000, 7999)]
+    together = [each.score for each in backbone().score(list(map(Request, prefixes)))]
+    assert together == pytest.approx(list(map(score, prefixes)), abs=1e-3)
+    assert backbone().score([]) == []
+
+
+@pytest.mark.parametrize("gain", [0.001, 30])
+def test_it_is_blind_to_level(gain):
+    assert score(voice() * np.float32(gain)) == pytest.approx(score(voice()), abs=1e-2)
+
+
+@pytest.mark.parametrize("fill", [[0], [0.5], [1, -1], [1] + [0] * 7999])
+def test_what_is_no_sound_at_all_still_gets_a_number(fill):
+    assert np.isfinite(score(np.resize(np.float32(fill), 16_000)))

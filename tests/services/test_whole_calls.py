@@ -1,0 +1,106 @@
+"""The commands that look at calls to their end, with the default backbone."""
+
+import json
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from ringtrue.backbones.catalog import backbone_spec
+from ringtrue.decision.calibration_files import read_calibration, write_calibration
+from tests.support.commands import json_lines, refusal
+from tests.support.data import AUDIO, needs_corpus, needs_prompts
+from tests.support.engine import calibration, speech
+from tests.support.files import prompts_lasting, write_clip
+
+pytestmark = needs_prompts
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Twenty genuine calls, in a folder with no labels."""
+    folder = tmp_path_factory.mktemp("whole")
+    (folder / "calls").mkdir()
+    for path in prompts_lasting(3.2, 9)[:20]:
+        shutil.copy(path, folder / "calls")
+    return folder
+
+
+def flags(folder):
+    return "--cache-dir", folder, "--jobs", 1
+
+
+class TestBudget:
+    def test_it_raises_only_the_spoof_threshold_until_the_budget_holds(self, folder):
+        jumpy = calibration(spec=backbone_spec("telephone"), slope=0.3, intercept=5)
+        write_calibration(jumpy, folder / "jumpy.json")
+        [summary] = json_lines(
+            *("calibrate", folder / "calls", *flags(folder), "--false-alarms", "25%"),
+            *("--calibration", folder / "jumpy.json", "-o", folder / "held.json"),
+        )
+        held = read_calibration(folder / "held.json")
+        assert (held.steps, held.thresholds.bonafide) == (jumpy.steps, 0.5)
+        assert (held.guarantee.calls, summary["accused"]) == (20, 1)
+        calls = list((folder / "calls").iterdir())
+        lines = json_lines("detect", *calls, "--calibration", folder / "held.json")
+        assert [line["verdict"] for line in lines].count("spoof") == 1
+        assert all(line["p_spoof"] > 0.9 for line in lines)  # θ alone would accuse them all
+        looser = refusal("detect", calls[0], "--calibration", folder / "held.json", "--k", 1)
+        assert "false-alarm budget" in looser
+
+    @pytest.mark.parametrize(
+        ("budget", "words"),
+        [("1%", "needs 299 genuine calls, and the data has 20"), ("1", "with its % sign")],
+    )
+    def test_what_it_cannot_promise_is_refused(self, folder, budget, words):
+        command = ("calibrate", folder / "calls", *flags(folder), "--false-alarms", budget)
+        assert words in refusal(*command, cwd=folder)
+
+
+@needs_corpus
+class TestEvaluate:
+    @pytest.fixture
+    def listing(self, folder):
+        spoofs = sorted(AUDIO.glob("LA/*_dev/flac/*.flac"))
+        protocol = next(AUDIO.glob("LA/*protocols/*.dev.*")).read_text().splitlines()
+        a02 = {line.split()[1] for line in protocol if " A02 " in line}
+        rows = [f"{path},bonafide,prompts,allison" for path in (folder / "calls").iterdir()]
+        rows += [f"{path},spoof,A02," for path in spoofs if path.stem in a02][:12]
+        (folder / "calls.csv").write_text("\n".join(["path,label,system,speaker", *rows]))
+        return "evaluate", folder / "calls.csv", *flags(folder), "-o", folder / "report"
+
+    def test_each_recording_gets_the_verdict_that_detect_gives(self, folder, listing):
+        rows = json_lines(*listing, "--whole-calls", "--channel", "clean")
+        paths = [line.split(",")[0] for line in listing[1].read_text().splitlines()[1:]]
+        verdicts = [line["verdict"] for line in json_lines("detect", *paths)]
+        assert [row["calls"] for row in rows[2:]] == ["from prompts", "from A02"]
+        assert rows[0]["accused_count"] == verdicts[:20].count("spoof")
+        assert rows[0]["genuine_cleared_count"] == verdicts[:20].count("bonafide")
+        assert rows[0]["spoofs_caught_count"] == verdicts[20:].count("spoof") > 6
+        assert len(json.loads((folder / "report/results.json").read_text())["verdicts"]) == 4
+
+    def test_a_switch_to_a_synthetic_voice_is_caught_within_seconds(self, listing):
+        rows = json_lines(*listing, "--join-seconds", 45, "--channel", "mulaw")
+        long_calls = [row for row in rows if row["table"] == "long_calls"]
+        assert [(row["accused_count"], row["accused_total"]) for row in long_calls] == [(0, 1)] * 3
+        switches = [row for row in rows if row.get("spoofs_caught_total")]
+        assert switches
+        assert all(row["spoofs_caught"] == 1 for row in switches)
+        assert all(0 < row["median_delay_seconds"] < 12 for row in switches)
+
+
+class TestPlot:
+    def test_it_draws_each_side_and_keeps_a_name_as_text(self, tmp_path):
+        call = write_clip(tmp_path, np.stack([speech(8), 0 * speech(8)]), 8000)
+        odd = call.rename(call.with_name(r"<b>$\bad{$.wav"))
+        left, right = json_lines("detect", odd, "--plot", tmp_path / "new/call.svg")
+        drawing = (tmp_path / "new/call.svg").read_text()
+        ElementTree.fromstring(drawing)
+        assert f"left: {left['verdict']} ({left['reason']})" in drawing
+        assert f"right: deferred ({right['reason']})" in drawing
+        assert f"{left['rule']['theta_spoof']:.3f}" in drawing
+
+    def test_a_recording_is_never_drawn_over(self, tmp_path):
+        call = write_clip(tmp_path, speech(1), 8000)
+        assert ".png" in refusal("detect", "--plot", call, call)
