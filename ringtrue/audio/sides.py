@@ -56,14 +56,16 @@ def find_sides(path: Path, wanted: str | None = None) -> list[Side]:
     return [side(index, _name(index) if len(distinct) > 1 else "mono") for index in distinct]
 
 
-def read_mono(path: Path, max_seconds: int | None = None) -> tuple[Pcm, int]:
+def read_mono(
+    path: Path, max_seconds: int | None = None, side: str | None = None
+) -> tuple[Pcm, int]:
     """Return the samples and rate of a recording of one voice, though it be stored as stereo."""
-    sides = find_sides(path)
-    voiced = [side for side in sides if not side.silent] or sides[:1]
+    sides = find_sides(path, side)
+    voiced = [each for each in sides if not each.silent] or sides[:1]
     if len(voiced) > 1:
         raise RingtrueError(
             f"the file has {len(voiced)} sides that differ, and a label fits one voice; "
-            "save the labelled side as a mono file"
+            "save that side as a mono file, or give --side where the command takes it"
         )
     return np.concatenate(list(islice(voiced[0].blocks(), max_seconds))), voiced[0].rate
 

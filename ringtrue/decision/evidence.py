@@ -72,11 +72,12 @@ class Evidence:
             self.finding, self.final = self.finding.deferred(Reason.MODEL_ERROR), True
             return
         judge, log_odds = self.judge, calibration.log_odds(length, score)
+        is_whole = length == calibration.lengths[-1]
         if self.prefix.earlier:
-            judge.weigh_window(rule, log_odds)
+            judge.weigh_window(rule, log_odds, is_whole=is_whole)
             log_odds = judge.log_odds
         elif rule.counts(length):
-            judge.weigh_step(rule, log_odds, fills_window=length == calibration.lengths[-1])
+            judge.weigh_step(rule, log_odds, fills_window=is_whole)
         if judge.verdict is not Verdict.DEFERRED:
             reason = Reason.CONFIDENT
         else:

@@ -11,12 +11,18 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
+from ringtrue.decision.calibration import Calibration
 from ringtrue.decision.rule import Rule
 from ringtrue.wire.event import Verdict
+
+VERSION = 1
+"""Raise it with any change to what a call's scores lead to: results are cached under it."""
 
 REMEMBERED_WINDOWS = 8
 DOUBT_ALLOWED = 3.0
 """By how much, in log-odds added up, a run of windows may miss the `bonafide` threshold."""
+
+_MOST_GENUINE = -6.0  # or one window of a real voice could outweigh several of a fake
 
 
 @dataclass
@@ -38,21 +44,21 @@ class Judge:
         if fills_window:
             self._remember(log_odds)
         if len(self.steps) == rule.k:
-            self._rule(rule, min(self.steps), clear=max(self.steps) <= rule.clears_up_to)
+            clear = max(self.steps) <= rule.clears_up_to
+            doubt = min(self.steps) > rule.clears_up_to / 2
+            self._rule(rule, suspicion=min(self.steps), clear=clear, doubt=doubt)
 
-    def weigh_window(self, rule: Rule, log_odds: float) -> None:
+    def weigh_window(self, rule: Rule, log_odds: float, *, is_whole: bool = True) -> None:
         self._remember(log_odds)
         toll = math.log(self.windows_heard)
         suspicion, usual = self._worst_run(toll), fmean(self.windows)
         self.log_odds = max(suspicion, usual)
-        self._rule(
-            rule,
-            suspicion,
-            clear=max(log_odds, usual + toll / len(self.windows)) <= rule.clears_up_to,
-            doubt=self._worst_run(DOUBT_ALLOWED) > rule.clears_up_to,
-        )
+        usually_clear = usual + toll / len(self.windows) <= rule.clears_up_to
+        clear = is_whole and usually_clear and log_odds <= rule.clears_up_to
+        doubt = self._worst_run(DOUBT_ALLOWED) > rule.clears_up_to
+        self._rule(rule, suspicion=suspicion, clear=clear, doubt=doubt)
 
-    def _rule(self, rule: Rule, suspicion: float, *, clear: bool, doubt: bool = False) -> None:
+    def _rule(self, rule: Rule, *, suspicion: float, clear: bool, doubt: bool) -> None:
         self.peak = max(self.peak, suspicion)
         if self.peak >= rule.accuses_from:
             self.verdict = Verdict.SPOOF
@@ -62,10 +68,19 @@ class Judge:
             self.verdict = Verdict.BONAFIDE
 
     def _remember(self, log_odds: float) -> None:
-        self.windows = (*self.windows, log_odds)[-REMEMBERED_WINDOWS:]
+        self.windows = (*self.windows, max(log_odds, _MOST_GENUINE))[-REMEMBERED_WINDOWS:]
         self.windows_heard += 1
 
     def _worst_run(self, allowance: float) -> float:
         """The highest mean over the latest windows, once `allowance` is taken off their sum."""
         lengths = range(1, len(self.windows) + 1)
         return max((sum(self.windows[-length:]) - allowance) / length for length in lengths)
+
+
+def can_accuse(calibration: Calibration, rule: Rule) -> bool:
+    """Whether a call with the highest scores that the calibration has seen would be `spoof`."""
+    judge, rule = Judge(), calibration.tightened(rule)
+    highest = [float(s.log_odds(s.highest)) for s in calibration.steps if rule.counts(s.samples)]
+    for log_odds in highest:
+        judge.weigh_step(rule, log_odds, fills_window=False)
+    return judge.verdict is Verdict.SPOOF

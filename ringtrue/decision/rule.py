@@ -25,12 +25,12 @@ class Rule:
     @property
     def accuses_from(self) -> float:
         """The `spoof` threshold, as log-odds for equal priors."""
-        return logit(max(self.theta, self.theta_spoof)) - min(0, logit(self.prior))
+        return max(logit(self.theta_spoof), logit(self.theta) - min(0, logit(self.prior)))
 
     @property
     def clears_up_to(self) -> float:
         """The `bonafide` threshold, as log-odds for equal priors."""
-        return -logit(max(self.theta, self.theta_bonafide)) - max(0, logit(self.prior))
+        return -max(logit(self.theta_bonafide), logit(self.theta) + max(0, logit(self.prior)))
 
     def counts(self, samples: int) -> bool:
         return samples >= self.min_speech_seconds * SAMPLE_RATE

@@ -15,7 +15,8 @@ from scipy.stats import binom
 
 from ringtrue.channels import Channel
 from ringtrue.decision.calibration import Calibration, Guarantee
-from ringtrue.decision.rule import Rule, logit
+from ringtrue.decision.judge import can_accuse
+from ringtrue.decision.rule import Rule
 from ringtrue.errors import RingtrueError
 from ringtrue.study.courses import run_courses
 from ringtrue.study.joining import each_alone
@@ -47,6 +48,7 @@ class Budgeted:
     """Of the calls that set the threshold, under the rule that was given."""
 
     can_accuse: bool
+    not_counted: int
     unreadable: dict[Path, str]
 
 
@@ -60,11 +62,15 @@ def hold_budget(
     rule: Rule,
     runner: Runner,
 ) -> Budgeted:
-    found = survey(data, runner, all_genuine=True).without(scorer.trained_on | base.marks)
-    _check_enough(len(found.clips), budget, found)
+    found = survey(data, runner, all_genuine=True, side=scorer.side)
+    recordings, found = len(found.clips), found.without(scorer.trained_on | base.marks)
+    # One speaker's calls are not independent, so only the longest counts.
+    by_length = sorted(found.clips, key=lambda each: each.seconds)
+    clips = list({each.clip.speaker or each.digest: each for each in by_length}.values())
+    _check_enough(len(clips), budget, found)
     # Nothing may end a call early, or its peak would be cut short.
     listening = replace(rule, theta=1.0, whole_call=True)
-    courses = run_courses(each_alone(found.clips), channel, scorer, base, listening, runner)
+    courses = run_courses(each_alone(clips), channel, scorer, base, listening, runner)
     peaks = np.array([course.peak for course in courses if course.peak is not None])
     _check_enough(len(peaks), budget, found)
     threshold = above_all_but(peaks, budget.may_accuse(len(peaks)))
@@ -85,8 +91,8 @@ def hold_budget(
         fitted_on=met.model_copy(update={"marks": " ".join(sorted(base.marks | found.marks))}),
     )
     accused = int((peaks >= calibration.tightened(rule).accuses_from).sum())
-    highest = max(float(step.log_odds(step.highest)) for step in base.steps)
-    return Budgeted(calibration, accused, highest >= logit(threshold), found.unreadable)
+    reachable = can_accuse(calibration, replace(rule, prior=0.5))
+    return Budgeted(calibration, accused, reachable, recordings - len(peaks), found.unreadable)
 
 
 def _check_enough(calls: int, budget: Budget, found: Survey) -> None:
@@ -98,5 +104,5 @@ def _check_enough(calls: int, budget: Budget, found: Survey) -> None:
         "Add calls, or raise the budget."
     )
     if calls < len(found.clips):
-        message += f" {len(found.clips) - calls} more hold too little speech for a verdict."
+        message += f" {len(found.clips) - calls} more have too little speech, or repeat a speaker."
     raise RingtrueError(message + found.losses)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ringtrue.backbones.catalog import backbone_spec
 from ringtrue.channels import Channel
+from ringtrue.decision import judge
 from ringtrue.decision.calibration import Calibration
 from ringtrue.decision.course import follow
 from ringtrue.decision.rule import Rule
@@ -45,7 +46,14 @@ def run_courses(
 ) -> list[Outcome]:
     rule = calibration.tightened(rule)
     numbers = calibration.label.partition("@")[2]
-    key = ("course", backbone_spec(scorer.backbone).label, scorer.gate, numbers, *astuple(rule))
+    key = (
+        "course",
+        judge.VERSION,
+        backbone_spec(scorer.backbone).label,
+        scorer.gate,
+        numbers,
+        *astuple(rule),
+    )
     outcomes = run_calls(calls, channel, key, _outcome, (scorer, calibration, rule), runner)
     return [Outcome(*outcome) for outcome in outcomes]
 
@@ -58,7 +66,7 @@ def _outcome(
     calibration: Calibration,
     rule: Rule,
 ) -> Outcome:
-    samples, rate = received(paths, channel, seed, max_seconds=None)
+    samples, rate = received(paths, channel, seed, max_seconds=None, side=scorer.side)
     seconds = (samples[start : start + rate] for start in range(0, len(samples), rate))
     course = run(follow(seconds, rate, calibration, rule), scorer.load())
     if course.findings[-1][1].reason is Reason.MODEL_ERROR:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ringtrue.audio.gate import SpeechGate
 from ringtrue.audio.listener import Listener
-from ringtrue.audio.sides import read_mono
+from ringtrue.audio.sides import read_mono, side_index
 from ringtrue.decision.presets import Gate
 from ringtrue.errors import RingtrueError
 from ringtrue.study.datasets import Clip, load_dataset, load_genuine
@@ -80,7 +80,9 @@ class Survey:
         return said
 
 
-def survey(data: Sequence[Path], runner: Runner, all_genuine: bool = False) -> Survey:
+def survey(
+    data: Sequence[Path], runner: Runner, all_genuine: bool = False, side: str | None = None
+) -> Survey:
     """Survey data sets. Copies of a recording count once, so none is on both sides of a split."""
     load = load_genuine if all_genuine else load_dataset
     unreadable: dict[Path, str] = {}
@@ -88,10 +90,15 @@ def survey(data: Sequence[Path], runner: Runner, all_genuine: bool = False) -> S
     for clip in (clip for path in data for clip in load(path)):
         try:
             with clip.path.open("rb") as file:
-                found.append((clip, hashlib.file_digest(file, "sha256").hexdigest()))
+                content = hashlib.file_digest(file, "sha256")
+            content.update(b"" if side is None else b"%d" % side_index(side))
+            found.append((clip, content.hexdigest()))
         except OSError as error:
             unreadable[clip.path] = f"{error.strerror}; check the path"
-    jobs = [Job(("surveyed", Gate.SPEECH, digest), _listen, (clip.path,)) for clip, digest in found]
+    jobs = [
+        Job(("surveyed", Gate.SPEECH, digest), _listen, (clip.path,), (side,))
+        for clip, digest in found
+    ]
     unique: dict[str, Surveyed] = {}
     for (clip, digest), heard in zip(found, runner.run("Reading", jobs), strict=True):
         if isinstance(heard, RingtrueError):
@@ -107,8 +114,8 @@ def survey(data: Sequence[Path], runner: Runner, all_genuine: bool = False) -> S
     return Survey(list(unique.values()), unreadable)
 
 
-def _listen(files: Sequence[Path]) -> tuple[str, int, float]:
-    samples, rate = read_mono(files[0])
+def _listen(files: Sequence[Path], side: str | None) -> tuple[str, int, float]:
+    samples, rate = read_mono(files[0], side=side)
     opening = samples[: MAX_SECONDS * rate]
     speech = sum(map(len, Listener(SpeechGate()).hear_all([opening], rate)))
     return hashlib.sha256(opening.tobytes()).hexdigest(), speech, len(samples) / rate

@@ -17,16 +17,13 @@ _DIGITS = 6
 
 
 def fit_thresholds(by_channel: Iterable[tuple[Scores, LogOdds]], rule: Rule) -> Thresholds:
-    """They hold on every channel. A side for which θ is enough is left alone."""
+    """They hold on every channel."""
     spoof = bonafide = 0.5
     for scores, odds in by_channel:
         counted = np.where(np.vectorize(rule.counts)(scores.samples), odds.by_step, np.nan)
         spoof = max(spoof, _excluding(_peaks(counted[~scores.spoof], rule.k), MOST_ACCUSED))
         bonafide = max(bonafide, _excluding(_peaks(-counted[scores.spoof], rule.k), MOST_CLEARED))
-    return Thresholds(
-        spoof=spoof if spoof > rule.theta else 0.5,
-        bonafide=bonafide if bonafide > rule.theta else 0.5,
-    )
+    return Thresholds(spoof=spoof, bonafide=bonafide)
 
 
 def above_all_but(peaks: Values, allowed: int) -> float:

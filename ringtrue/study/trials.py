@@ -38,6 +38,8 @@ class Scorer:
     every_step: bool = True
     """If not, only the whole utterance is scored, at under half the cost."""
 
+    side: str | None = None
+
     @property
     def trained_on(self) -> set[str]:
         return trained_on(self.backbone)
@@ -82,10 +84,10 @@ def run_calls(
 
 
 def received(
-    paths: Sequence[Path], channel: Channel, seed: int, max_seconds: int | None
+    paths: Sequence[Path], channel: Channel, seed: int, max_seconds: int | None, side: str | None
 ) -> tuple[Pcm, int]:
     """What the far end hears of the recordings, played one after another."""
-    clips = [read_mono(path, max_seconds) for path in paths]
+    clips = [read_mono(path, max_seconds, side) for path in paths]
     rates = {rate for _, rate in clips}
     rate = rates.pop() if len(rates) == 1 else SAMPLE_RATE
     sent = np.concatenate([resample(samples, own_rate, rate) for samples, own_rate in clips])
@@ -93,7 +95,7 @@ def received(
 
 
 def _trajectory(paths: Sequence[Path], channel: Channel, seed: int, scorer: Scorer) -> list[Step]:
-    samples, rate = received(paths, channel, seed, MAX_SECONDS)
+    samples, rate = received(paths, channel, seed, MAX_SECONDS, scorer.side)
     backbone = scorer.load()
     work = trace([samples], rate, scorer.gate, backbone.spec.steps, every_step=scorer.every_step)
     return run(work, backbone)

@@ -1,5 +1,6 @@
 """Every setting, once. A field `some_name` is the flag `--some-name` and `RINGTRUE_SOME_NAME`."""
 
+import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -112,12 +113,19 @@ class DetectorSettings(RuleSettings, frozen=True):
     def load(self, backbone: str) -> "Detector":
         from ringtrue.backbones.catalog import backbone_spec
         from ringtrue.decision.detector import Detector
+        from ringtrue.decision.judge import can_accuse
 
         calibration = self.calibration or self.protocol.calibration
         gate = self.protocol.gate
-        return Detector.load(
-            backbone_spec(backbone), gate, self.rule(), calibration, self.calibration_dir
-        )
+        spec, rule = backbone_spec(backbone), self.rule()
+        detector = Detector.load(spec, gate, rule, calibration, self.calibration_dir)
+        if not can_accuse(detector.default, rule):
+            logging.getLogger(__name__).warning(
+                "warning: the calibration '%s' is never sure enough to say spoof at this --theta "
+                "and --prior. Relax them, or calibrate on more calls.",
+                detector.default.name,
+            )
+        return detector
 
 
 class StudySettings(Settings, frozen=True):
@@ -149,6 +157,9 @@ class StudySettings(Settings, frozen=True):
 class BudgetSettings(Settings, frozen=True):
     false_alarms: str | None = None
     """The share of genuine calls that may be accused, such as 1%. Sets only the spoof threshold."""
+
+    side: str | None = None
+    """With --false-alarms: the caller's side of stereo recordings. left, right, or a number."""
 
     confidence: str = "95%"
     """How sure that budget is to hold."""

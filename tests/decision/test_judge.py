@@ -37,6 +37,7 @@ def story(*windows, rule=RULE):
         pytest.param((-4, -4, -1, -1, -1), "bbbbd", id="sustained doubt ends bonafide"),
         pytest.param((-4, -4, -1, -4, -1, -4), "bbbbbb", id="passing doubt does not"),
         pytest.param((-2, -3, -3), "ddb", id="a deferred call can be cleared later"),
+        pytest.param((2, -20, -20), "ddb", id="but not by one window, however genuine"),
         pytest.param((2, 3, 3), "dss", id="or accused"),
         pytest.param((4, -9, -9, -9), "ssss", id="spoof stays"),
         pytest.param((2,) * 500, "d" * 500, id="weak evidence never adds up to spoof"),
@@ -79,3 +80,21 @@ def test_a_cleared_call_never_leans_to_spoof(windows, prior):
     rule = Rule(prior=prior)
     for judge in judged(windows, rule):
         assert judge.verdict != "bonafide" or rule.p_spoof(judge.log_odds) < 0.5
+
+
+def test_bonafide_can_lapse_within_the_first_window():
+    judge = Judge()
+    for log_odds, verdict in (
+        (-3, "deferred"),
+        (-3, "bonafide"),
+        (-1, "bonafide"),
+        (-1, "deferred"),
+    ):
+        judge.weigh_step(RULE, log_odds, fills_window=False)
+        assert judge.verdict == verdict
+
+
+def test_the_last_words_cannot_clear_a_call():
+    [judge] = judged([-2])
+    judge.weigh_window(RULE, -9, is_whole=False)
+    assert judge.verdict == "deferred"

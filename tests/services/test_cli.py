@@ -67,6 +67,11 @@ def test_a_flag_beats_its_variable_which_beats_the_default(voice):
     assert line["rule"] == rule | {"whole_call": False, "theta_spoof": 0.8, "theta_bonafide": 0.8}
 
 
+def test_a_rule_that_could_never_say_spoof_is_pointed_out(voice):
+    assert "never sure enough" in ringtrue("detect", voice, "--prior", 0.0001).stderr
+    assert ringtrue("detect", voice).stderr == ""
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

@@ -49,6 +49,25 @@ class TestBudget:
         looser = refusal("detect", calls[0], "--calibration", folder / "held.json", "--k", 1)
         assert "false-alarm budget" in looser
 
+    def test_a_threshold_that_no_call_could_reach_is_refused(self, folder):
+        stored = calibration(spec=backbone_spec("telephone"), intercept=60).model_dump()
+        for step in stored["steps"]:
+            step["highest"] = -55  # so that every call gets the same, highest odds
+        (folder / "flat.json").write_text(json.dumps(stored))
+        command = ("calibrate", folder / "calls", *flags(folder), "--false-alarms", "25%")
+        assert "no threshold" in refusal(*command, "--calibration", "flat.json", cwd=folder)
+
+    def test_it_listens_to_one_side_and_counts_a_speaker_once(self, folder, tmp_path):
+        rows = ["path,label,speaker"]
+        for number in range(8):
+            sides = np.stack([speech(30)[number * 24_000 :][:24_000], speech(3)])
+            write_clip(tmp_path, sides, 8000).rename(tmp_path / f"{number}.wav")
+            rows.append(f"{number}.wav,real,caller {min(number, 5)}")
+        (tmp_path / "calls.csv").write_text("\n".join(rows))
+        command = ("calibrate", "calls.csv", *flags(folder), "--false-alarms", "45%")
+        [summary] = json_lines(*command, "--side", "left", "--confidence", "80%", cwd=tmp_path)
+        assert 3 <= summary["guarantee"]["calls"] <= 6
+
     @pytest.mark.parametrize(
         ("budget", "words"),
         [("1%", "needs 299 genuine calls, and the data has 20"), ("1", "with its % sign")],
@@ -78,7 +97,10 @@ class TestEvaluate:
         assert rows[0]["accused_count"] == verdicts[:20].count("spoof")
         assert rows[0]["genuine_cleared_count"] == verdicts[:20].count("bonafide")
         assert rows[0]["spoofs_caught_count"] == verdicts[20:].count("spoof") > 6
-        assert len(json.loads((folder / "report/results.json").read_text())["verdicts"]) == 4
+        assert (
+            len(json.loads((folder / "report/whole-calls/results.json").read_text())["verdicts"])
+            == 4
+        )
 
     def test_a_switch_to_a_synthetic_voice_is_caught_within_seconds(self, listing):
         rows = json_lines(*listing, "--join-seconds", 45, "--channel", "mulaw")

@@ -77,31 +77,34 @@ def _verdicts(clips: Sequence[Surveyed], play: Play) -> Iterator[Row]:
 
 
 def _long_calls(clips: Sequence[Surveyed], seconds: float, play: Play) -> Iterator[Row]:
-    outcomes = play(_genuine_calls(clips, seconds))
+    outcomes, fakes = play(_genuine_calls(clips, seconds)), play(_spoof_calls(clips, seconds))
     for moment in (seconds * share for share in _SHARES_OF_THE_CALL):
         yield {
             "after_seconds": float(moment),
             "accused": _ending(outcomes, Verdict.SPOOF, moment),
+            "missed": _ever(fakes, Verdict.BONAFIDE, moment),
+            "spoofs_caught": _ending(fakes, Verdict.SPOOF, moment),
             "genuine_cleared": _ending(outcomes, Verdict.BONAFIDE, moment),
         }
 
 
 def _voice_switch(clips: Sequence[Surveyed], seconds: float, play: Play) -> Iterator[Row]:
     """A genuine speaker for a third of `seconds`, then one system's clips for as long again."""
-    spoofs = [each for each in clips if each.clip.spoof]
-    fakes = lasting(spoofs, seconds / 3, lambda each: each.clip.attack or each.clip.speaker)
+    fakes = _spoof_calls(clips, seconds / 3)
     pairs = list(zip(cycle(_genuine_calls(clips, seconds / 3)), fakes))
     outcomes = play([LabelledCall(real.parts + fake.parts) for real, fake in pairs])
     switched = [(real.seconds, o) for (real, _), o in zip(pairs, outcomes, strict=True)]
-    for before in (Verdict.BONAFIDE, Verdict.DEFERRED):
+    for before in (Verdict.BONAFIDE, Verdict.DEFERRED, Verdict.SPOOF):
         own = [(at, outcome) for at, outcome in switched if outcome.verdict_at(at) is before]
         ends = [outcome for _, outcome in own]
-        delays = [then - at for at, outcome in own if (then := outcome.first(Verdict.SPOOF))]
+        delays = [
+            then - at for at, outcome in own if (then := outcome.first(Verdict.SPOOF) or 0) > at
+        ]
         yield {
             "before_the_switch": str(before),
             "spoofs_caught": _ending(ends, Verdict.SPOOF),
             "median_delay_seconds": float(np.median(delays)) if delays else None,
-            "missed": _ending(ends, Verdict.BONAFIDE),
+            "ended_bonafide": _ending(ends, Verdict.BONAFIDE),
         }
 
 
@@ -114,12 +117,18 @@ def _genuine_calls(clips: Sequence[Surveyed], seconds: float) -> list[LabelledCa
             f"No genuine speaker has {seconds:g} s of audio. "
             "Name the speakers, add recordings, or lower --join-seconds."
         )
-    return list({call.group: call for call in calls}.values())
+    return list({c.parts[0].clip.speaker or c.parts[0].digest: c for c in calls}.values())
+
+
+def _spoof_calls(clips: Sequence[Surveyed], seconds: float) -> list[LabelledCall]:
+    spoofs = [each for each in clips if each.clip.spoof]
+    return lasting(spoofs, seconds, lambda each: each.clip.attack or each.clip.speaker)
 
 
 def _ending(outcomes: Sequence[Outcome], verdict: Verdict, at: float = np.inf) -> Estimate:
     return rate(np.array([outcome.verdict_at(at) is verdict for outcome in outcomes], bool))
 
 
-def _ever(outcomes: Sequence[Outcome], verdict: Verdict) -> Estimate:
-    return rate(np.array([outcome.first(verdict) is not None for outcome in outcomes], bool))
+def _ever(outcomes: Sequence[Outcome], verdict: Verdict, by: float = np.inf) -> Estimate:
+    firsts = (outcome.first(verdict) for outcome in outcomes)
+    return rate(np.array([at is not None and at <= by for at in firsts], bool))

@@ -11,8 +11,8 @@ from scipy import linalg
 
 from ringtrue.audio.pcm import Floats
 
-# Both were chosen on the selection part of the shipped head's data.
-_RIDGE = 0.1
+# Both were chosen on speakers and systems that the head of the time had not met.
+_RIDGE = 0.03
 _TEMPERATURE = 8
 
 

@@ -1,6 +1,7 @@
 """`ringtrue calibrate --false-alarms`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ringtrue.channels import usable_channels
@@ -8,7 +9,7 @@ from ringtrue.decision.calibration_files import write_calibration
 from ringtrue.errors import RingtrueError
 from ringtrue.study.budget import Budget, hold_budget
 from ringtrue_services.cli.arguments import report_left_out
-from ringtrue_services.cli.output import out, print_json, printable, track
+from ringtrue_services.cli.output import err, out, print_json, printable, track
 from ringtrue_services.settings import DetectorSettings, ModelSettings, StudySettings
 
 
@@ -16,6 +17,7 @@ def calibrate_to_budget(
     name: str,
     path: Path,
     data: Sequence[Path],
+    side: str | None,
     budget: Budget,
     model: ModelSettings,
     deciding: DetectorSettings,
@@ -26,9 +28,15 @@ def calibrate_to_budget(
     if others:
         raise RingtrueError("--false-alarms takes one --channel, since each call must count once.")
     base, rule = deciding.load(model.backbone).default, deciding.rule()
-    scorer = model.scorer(deciding.protocol.gate)
+    scorer = replace(model.scorer(deciding.protocol.gate), side=side)
     result = hold_budget(name, base, budget, data, channel, scorer, rule, study.runner(track))
     report_left_out(result.unreadable)
+    if result.not_counted:
+        err.print(
+            f"{result.not_counted} recordings do not count: they have too little speech, or a "
+            "speaker who counts already or whom training or the calibration has met.",
+            soft_wrap=True,
+        )
     if not result.can_accuse:
         raise RingtrueError(
             f"Too many of these calls get the highest P(spoof) that '{base.name}' gives, so no "

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from ringtrue.errors import RingtrueError
 from ringtrue_services.cli.arguments import DATA, output_option, report_left_out, writable
 from ringtrue_services.cli.output import (
     err,
@@ -49,8 +50,14 @@ def calibrate(
     path = writable(destination, "calibration.json")
     name = re.sub(r"[^\w.-]", "-", path.stem).strip(".-")[:64] or "calibration"
     if budget := budgeting.budget():
-        calibrate_to_budget(name, path, data, budget, model, deciding, study, output.json_lines)
+        calibrate_to_budget(
+            name, path, data, budgeting.side, budget, model, deciding, study, output.json_lines
+        )
         return
+    if budgeting.side:
+        raise RingtrueError(
+            "--side goes with --false-alarms. A labelled recording holds one voice."
+        )
     channels = usable_channels(study.channel or deciding.protocol.channels)
     scorer = model.scorer(deciding.protocol.gate)
     result = calibrate(name, data, channels, scorer, deciding.rule(), study.runner(track))
@@ -92,11 +99,14 @@ def _describe(result: "Calibrated", path: Path) -> None:
     )
     for side, theta in calibration.thresholds:
         if theta > 0.5:
-            out.print(f"θ for {side} is raised to {theta:g}, to keep wrong verdicts rare.")
+            out.print(f"To keep wrong verdicts rare, θ for {side} is never below {theta:g}.")
     if not result.held_out:
         out.print("There are too few speakers to hold some out, so it is untested.")
         return
-    out.print("\nVerdicts on held-out calls (by speaker, else by system, else by clip):")
+    out.print(
+        "\nFirst decisions, cross-validated by speaker, else by system, else by clip. "
+        "The thresholds were set on these calls, so judge it on others with `ringtrue evaluate`."
+    )
     table = new_table("channel", "label", numbers=("calls", *Verdict))
     for row in result.held_out:
         counts = (row.verdicts.total(), *(row.verdicts[verdict] for verdict in Verdict))

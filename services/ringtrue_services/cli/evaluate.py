@@ -61,9 +61,17 @@ def evaluate(
     if scope.whole_calls or scope.join_seconds:
         from ringtrue.study.evaluation.whole_calls import study_whole_calls
 
+        if scope.join or scope.calibration_data or scope.eer_channel:
+            raise RingtrueError(
+                "--join, --calibration-data and --eer-channel do not apply to whole calls."
+            )
         calibration = deciding.load(model.backbone).default
         results = study_whole_calls(plan, calibration, scope.join_seconds, runner)
-        _print_tables(results, folder, output.json_lines)
+        _print_tables(
+            results,
+            folder / ("long-calls" if scope.join_seconds else "whole-calls"),
+            output.json_lines,
+        )
         return
 
     from ringtrue.study.evaluation.measurements import measure
