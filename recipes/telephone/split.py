@@ -1,4 +1,4 @@
-"""Shares the clips out among training, selection, calibration and test, as split.toml says."""
+"""Shares the clips out among the parts, as split.toml says."""
 
 import hashlib
 import tomllib
@@ -23,9 +23,11 @@ def split(clips: Sequence[Recording]) -> dict[str, list[Recording]]:
         else:
             parts[by_system.get(clip.system, "test")].append(clip)
     parts.pop("unused")
-    # A test system may have cloned a speaker whom another part knows.
-    met = {clip.speaker for part, own in parts.items() if part != "test" for clip in own} - {""}
-    parts["test"] = [clip for clip in parts["test"] if clip.speaker not in met]
+    # A later part's system may have cloned a speaker whom an earlier part knows.
+    met: set[str] = set()
+    for part in ("training", "selection", "calibration", "margin", "test"):
+        parts[part] = [clip for clip in parts[part] if clip.speaker not in met]
+        met |= {clip.speaker for clip in parts[part]} - {""}
     return parts
 
 

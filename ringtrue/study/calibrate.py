@@ -95,10 +95,9 @@ def calibrate(
         apart = CrossFitted.on(pooled, assign_folds(calls))
     except RingtrueError:
         apart = None
-    if gated:  # the paper has one threshold
-        odds = apart.apply if apart else partial(Scores.calibrated, steps=steps)
-        thresholds = fit_thresholds(((each, odds(each)) for each in scores.values()), rule)
-        calibration = calibration.model_copy(update={"thresholds": thresholds})
+    odds = apart.apply if apart else partial(Scores.calibrated, steps=steps)
+    evidence = [(each, odds(each)) for each in scores.values()] if gated else []  # not in the paper
+    calibration = calibration.model_copy(update={"thresholds": fit_thresholds(evidence, rule)})
     held_out = list(_verdicts(scores, apart, calibration.tightened(rule))) if apart else []
     return Calibrated(calibration, held_out, found.unreadable, found.left_out)
 

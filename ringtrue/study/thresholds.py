@@ -17,8 +17,8 @@ _DIGITS = 6
 
 
 def fit_thresholds(by_channel: Iterable[tuple[Scores, LogOdds]], rule: Rule) -> Thresholds:
-    """They hold on every channel."""
-    spoof = bonafide = 0.5
+    """They hold on every channel, and are no lower than those that the rule has already."""
+    spoof, bonafide = rule.theta_spoof, rule.theta_bonafide
     for scores, odds in by_channel:
         counted = np.where(np.vectorize(rule.counts)(scores.samples), odds.by_step, np.nan)
         spoof = max(spoof, _excluding(_peaks(counted[~scores.spoof], rule.k), MOST_ACCUSED))

@@ -154,7 +154,10 @@ class StudySettings(Settings, frozen=True):
         return Runner(self.cache_dir or user_cache_path("ringtrue"), pool, track)
 
 
-class BudgetSettings(Settings, frozen=True):
+class ThresholdSettings(Settings, frozen=True):
+    theta_bonafide: float = Field(default=0.5, ge=0.5, lt=1)
+    """The least θ for bonafide to store: a margin for synthesisers that the data lacks."""
+
     false_alarms: str | None = None
     """The share of genuine calls that may be accused, such as 1%. Sets only the spoof threshold."""
 

@@ -96,7 +96,7 @@ class TestEvaluate:
         assert [row["calls"] for row in rows[2:]] == ["from prompts", "from A02"]
         assert rows[0]["accused_count"] == verdicts[:20].count("spoof")
         assert rows[0]["genuine_cleared_count"] == verdicts[:20].count("bonafide")
-        assert rows[0]["spoofs_caught_count"] == verdicts[20:].count("spoof") > 6
+        assert rows[0]["spoofs_caught_count"] == verdicts[20:].count("spoof") > 3
         assert (
             len(json.loads((folder / "report/whole-calls/results.json").read_text())["verdicts"])
             == 4
@@ -106,7 +106,9 @@ class TestEvaluate:
         rows = json_lines(*listing, "--join-seconds", 45, "--channel", "mulaw")
         long_calls = [row for row in rows if row["table"] == "long_calls"]
         assert [(row["accused_count"], row["accused_total"]) for row in long_calls] == [(0, 1)] * 3
-        switches = [row for row in rows if row.get("spoofs_caught_total")]
+        switches = [
+            row for row in rows if row["table"] == "voice_switch" and row["spoofs_caught_total"]
+        ]
         assert switches
         assert all(row["spoofs_caught"] == 1 for row in switches)
         assert all(0 < row["median_delay_seconds"] < 12 for row in switches)

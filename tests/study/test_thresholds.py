@@ -58,3 +58,9 @@ def test_easy_channels_do_not_make_up_for_a_hard_one():
     hard = scored((False, [-5] * 97 + [4] * 3, 17), (True, [5] * 100, 17))[1]
     channels = [(each, each.calibrated(calibration().steps)) for each in (easy, easy, hard)]
     assert logit(fit_thresholds(channels, Rule()).spoof) == pytest.approx(4, abs=1e-3)
+
+
+def test_a_margin_that_is_asked_for_stands():
+    _, scores = scored((False, [-5] * 100, 17), (True, [5] * 100, 17))
+    evidence = [(scores, scores.calibrated(calibration().steps))]
+    assert fit_thresholds(evidence, Rule(theta_bonafide=0.98)).bonafide == 0.98

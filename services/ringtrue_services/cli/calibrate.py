@@ -1,6 +1,7 @@
 """`ringtrue calibrate`."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,11 +17,11 @@ from ringtrue_services.cli.output import (
     track,
 )
 from ringtrue_services.settings import (
-    BudgetSettings,
     DetectorSettings,
     ModelSettings,
     OutputSettings,
     StudySettings,
+    ThresholdSettings,
 )
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def calibrate(
     destination: Annotated[Path | None, _OUTPUT] = None,
     *,
     output: OutputSettings,
-    budgeting: BudgetSettings,
+    thresholds: ThresholdSettings,
     model: ModelSettings,
     deciding: DetectorSettings,
     study: StudySettings,
@@ -49,18 +50,23 @@ def calibrate(
 
     path = writable(destination, "calibration.json")
     name = re.sub(r"[^\w.-]", "-", path.stem).strip(".-")[:64] or "calibration"
-    if budget := budgeting.budget():
+    if budget := thresholds.budget():
+        if thresholds.theta_bonafide > 0.5:
+            raise RingtrueError(
+                "--false-alarms sets only the spoof threshold. Drop --theta-bonafide."
+            )
         calibrate_to_budget(
-            name, path, data, budgeting.side, budget, model, deciding, study, output.json_lines
+            name, path, data, thresholds.side, budget, model, deciding, study, output.json_lines
         )
         return
-    if budgeting.side:
+    if thresholds.side:
         raise RingtrueError(
             "--side goes with --false-alarms. A labelled recording holds one voice."
         )
     channels = usable_channels(study.channel or deciding.protocol.channels)
     scorer = model.scorer(deciding.protocol.gate)
-    result = calibrate(name, data, channels, scorer, deciding.rule(), study.runner(track))
+    rule = replace(deciding.rule(), theta_bonafide=thresholds.theta_bonafide)
+    result = calibrate(name, data, channels, scorer, rule, study.runner(track))
     write_calibration(result.calibration, path)
     report_left_out(result.unreadable)
     if result.trained_on:
