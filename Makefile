@@ -43,7 +43,7 @@ telephone: setup
 	$(BIN)/python -m recipes.telephone $(AUDIO) $(PARTS)
 	$(BIN)/ringtrue train $(PARTS)/training.csv $(PARTS)/selection.csv \
 		--output ringtrue/backbones/telephone/head.safetensors
-	$(BIN)/ringtrue calibrate $(PARTS)/calibration.csv --theta-bonafide 0.98 \
+	$(BIN)/ringtrue calibrate $(PARTS)/calibration.csv --theta-bonafide 0.97 \
 		--output ringtrue/calibrations/telephone/harsh.json
 	$(BIN)/ringtrue calibrate $(PARTS)/calibration.csv --preset paper \
 		--output ringtrue/calibrations/telephone/paper.json

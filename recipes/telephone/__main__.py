@@ -16,6 +16,7 @@ from ringtrue.study.datasets import load_dataset
 from ringtrue_services.cli.output import track
 
 _SOURCES = Path(__file__).with_name("sources.csv")
+_MOST_CLONED = "LJSpeech"  # only its vocoded copies are used, or its clones would pass for genuine
 _HAS_A_MINUTE_A_SPEAKER = "speechocean762"
 
 
@@ -25,6 +26,7 @@ def prepare(audio: Path, folder: Path) -> None:
     rows = read_rows(audio / "more-training-audio.csv") + read_rows(_SOURCES)
     parts = split([*_at_hand(audio), *(recording(row, origins, clips) for row in rows)])
     genuine = [clip for clip in parts["training"] if clip.label == "bonafide"]
+    parts["training"] = [clip for clip in parts["training"] if clip.system != _MOST_CLONED]
     parts["training"] += [*vocoded(genuine, clips), *spoken(origins, clips)]
     parts["test-long"] = [clip for clip in parts["test"] if clip.label == "spoof"] + [
         recording(mate, origins, clips)

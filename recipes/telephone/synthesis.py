@@ -13,13 +13,13 @@ from recipes.telephone.recordings import Recording
 from ringtrue.audio.pcm import Pcm, to_floats, to_pcm
 from ringtrue.audio.sides import read_mono
 
-# Piper's ljspeech voice is left out, because the demo speaks with it.
 _VOICES = {
     ("Kokoro", "blend"): (voices.kokoro, 200),
     ("Piper", "john"): (voices.piper("en_US-john-medium"), 45),
     ("Piper", "bryce"): (voices.piper("en_US-bryce-medium"), 45),
     ("Piper", "norman"): (voices.piper("en_US-norman-medium"), 45),
     ("Piper", "kristin"): (voices.piper("en_US-kristin-medium"), 70),
+    ("Piper", "ljspeech"): (voices.piper("en_US-ljspeech-medium"), 70),
     ("Piper", "cori"): (voices.piper("en_GB-cori-high"), 40),
     ("Flite", "various"): (voices.flite, 40),
     ("eSpeak", "various"): (voices.espeak, 20),

@@ -28,6 +28,8 @@ class Bench:
     streaming_seconds: float
     plain_seconds: float
     largest_score_difference: float
+    whole_window_seconds: float
+    """In one step, as every window after a call's first is scored."""
 
     @property
     def speedup(self) -> float:
@@ -36,6 +38,10 @@ class Bench:
     @property
     def speech_seconds_per_core_second(self) -> float:
         return self.speech_seconds / self.streaming_seconds
+
+    @property
+    def whole_window_speech_seconds_per_core_second(self) -> float:
+        return self.speech_seconds / self.whole_window_seconds
 
 
 def bench(name: str, model_dir: Path | None = None) -> Bench:
@@ -52,7 +58,7 @@ def compare(streaming: Backbone, plain: Backbone) -> Bench:
     streaming_scores, _ = _trajectory(streaming, audio)
 
     streaming_seconds = median(_trajectory(streaming, audio)[1] for _ in range(STREAMING_RUNS))
-    plain_scores, plain_seconds = _trajectory(plain, audio)
+    plain_scores, plain_seconds = _trajectory(plain, audio, reuse=False)
     return Bench(
         backbone=spec.label,
         steps=len(spec.steps),
@@ -60,10 +66,11 @@ def compare(streaming: Backbone, plain: Backbone) -> Bench:
         streaming_seconds=streaming_seconds,
         plain_seconds=plain_seconds,
         largest_score_difference=float(np.abs(np.subtract(streaming_scores, plain_scores)).max()),
+        whole_window_seconds=median(_at_once(streaming, audio) for _ in range(STREAMING_RUNS)),
     )
 
 
-def _trajectory(backbone: Backbone, audio: Floats) -> tuple[list[float], float]:
+def _trajectory(backbone: Backbone, audio: Floats, reuse: bool = True) -> tuple[list[float], float]:
     """The score at every step, asked for as a live call would, and the time that took."""
     scores = []
     features: tuple[Floats, ...] = ()
@@ -71,8 +78,14 @@ def _trajectory(backbone: Backbone, audio: Floats) -> tuple[list[float], float]:
     for samples in backbone.spec.steps:
         [scored] = backbone.score([Request(audio[:samples], features)])
         scores.append(scored.score)
-        features += (scored.features,)
+        features += (scored.features,) if reuse else ()
     return scores, time.thread_time() - start
+
+
+def _at_once(backbone: Backbone, audio: Floats) -> float:
+    start = time.thread_time()
+    backbone.score([Request(audio)])
+    return time.thread_time() - start
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""The demo's calls: a recorded person, and speech synthesised on the spot, all over G.711."""
+"""The demo's calls: a recorded person, and speech synthesised on the spot, all over G.711.
+
+The default head was trained on this synthetic voice, though not on these words or this person.
+"""
 
 import wave
 from collections.abc import Callable, Iterator

@@ -20,7 +20,7 @@ def texture(blocks: Tensor) -> Tensor:
     """From (blocks, samples) to (blocks, features)."""
     features = [_pulses(blocks)]
     for size in (512, 1024):
-        values = spectrum(blocks, size, size // 4)[:, :-1]
+        values = spectrum(blocks, size, size // 4)[:, :-1].contiguous()
         energy = power(values)
         floored = energy + 1e-7 * size
         level, weights = floored.log(), _by_loudness(energy.sum(1, keepdim=True))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ringtrue.backbones.telephone.head import About, Head, SpeechSource
 from ringtrue.study.runner import Runner
-from ringtrue.study.survey import Survey, survey
+from ringtrue.study.survey import Survey, Surveyed, survey
 from ringtrue.study.training.augmentation import LINES
 from ringtrue.study.training.discriminant import fit_discriminant
 from ringtrue.study.training.examples import MIN_SPEECH, draw_examples, source_of
@@ -17,6 +17,8 @@ from ringtrue.study.trials import Scorer
 
 MIN_CLIPS = 10
 """Of each label."""
+
+_ENOUGH_VOICES = 5
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,26 @@ def train(data: Sequence[Path], scorer: Scorer, runner: Runner) -> Trained:
     found = survey(data, runner)
     clips = [each for each in found.clips if each.speech_samples >= MIN_SPEECH]
     found.check_enough([each.clip.spoof for each in clips], MIN_CLIPS)
-    sizes = Counter(map(source_of, clips))
+    told_apart = _sources_to_tell_apart(clips)
+    sizes = Counter(told_apart)
     sources = sorted(sizes)
     examples = draw_examples(clips, scorer, runner)
-    source = np.array([sources.index(source_of(each)) for each in clips])[examples.clip]
+    source = np.array(list(map(sources.index, told_apart)))[examples.clip]
     about = About(
         sources=tuple(SpeechSource(name=n, spoof=s, clips=sizes[s, n]) for s, n in sources),
         marks=" ".join(sorted(Survey(clips, {}).marks)),
     )
     head = Head(about, *fit_discriminant(examples.features, source))
     return Trained(head, len(found.clips) - len(clips), found.unreadable)
+
+
+def _sources_to_tell_apart(clips: Sequence[Surveyed]) -> list[tuple[bool, str]]:
+    """Genuine corpora of few speakers are pooled, or the head would learn to clear their voices."""
+    voices = {(source_of(each), each.clip.speaker) for each in clips if each.clip.speaker}
+    counts = Counter(source for source, _ in voices)
+    return [
+        (False, "few voices")
+        if not spoof and 0 < counts[spoof, name] < _ENOUGH_VOICES
+        else (spoof, name)
+        for spoof, name in map(source_of, clips)
+    ]
