@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple, NoReturn
@@ -15,6 +16,7 @@ Send = Callable[[list[Request]], Awaitable[list[Result]]]
 
 MAX_BATCH_SECONDS = 16
 _RETRY_SECONDS = 0.5
+_SILENCE_SECONDS = 10
 
 
 def seconds_of(requests: Iterable[Request]) -> float:
@@ -38,6 +40,17 @@ class Batcher:
         self._patience_seconds = patience_seconds
         self._queue: deque[_Waiting] = deque()
         self._queued = asyncio.Event()
+        self._trips = 0
+        self._heard_at = time.monotonic()
+
+    @property
+    def is_unanswered(self) -> bool:
+        """No backbone is there, as opposed to too few."""
+        return self._trips > 0 and time.monotonic() - self._heard_at > _SILENCE_SECONDS
+
+    @property
+    def queued_seconds(self) -> float:
+        return seconds_of(waiting.request for waiting in self._queue)
 
     async def score(self, request: Request) -> Result:
         waiting = _Waiting(request, asyncio.get_running_loop().create_future())
@@ -55,7 +68,11 @@ class Batcher:
             while not (batch := self._take()):
                 self._queued.clear()
                 await self._queued.wait()
+            if not self._trips:
+                self._heard_at = time.monotonic()
+            self._trips += 1
             results = await self._send_patiently([waiting.request for waiting in batch])
+            self._trips, self._heard_at = self._trips - 1, time.monotonic()
             for waiting, result in zip(batch, results, strict=True):
                 if not waiting.result.cancelled():
                     waiting.result.set_result(result)

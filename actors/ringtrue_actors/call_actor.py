@@ -11,6 +11,7 @@ from ringtrue.decision.line import Line, Moment
 from ringtrue.decision.work import Work, advance
 from ringtrue.wire.chunk import Chunk
 from ringtrue.wire.event import Reason
+from ringtrue_actors.load import LoadMeter
 from ringtrue_actors.store.partition import Caused, Changes
 
 logger = logging.getLogger(__name__)
@@ -27,6 +28,12 @@ class CallActor:
         self._score = score
         self._mailbox: asyncio.Queue[tuple[Chunk | None, Moment]] = asyncio.Queue()
         self._changes = Changes()
+        self._meter = LoadMeter()
+
+    def load(self, now: Moment) -> float:
+        """What the call costs, where one that never stops speaking costs 1."""
+        call = self.line.open and self.line.open.call
+        return self._meter.at(now) if call and call.evidence and not self.line.shed else 0.0
 
     def tell(self, chunk: Chunk | None, now: Moment) -> None:
         """Deliver a chunk or, with none, only the time."""
@@ -77,6 +84,8 @@ class CallActor:
 
     def _collect(self, now: Moment) -> None:
         line = self.line
+        if line.open and line.open.call:
+            self._meter.note(line.open.call, now)
         self._changes.events += [Caused(event, now) for event in line.events]
         self._changes.rejections += [rejection.of(now.entry_id) for rejection in line.rejections]
         line.events.clear()

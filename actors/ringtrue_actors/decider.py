@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import median_high
 from typing import NoReturn
 
 from redis import RedisError
@@ -14,13 +17,15 @@ from redis.asyncio import Redis
 from ringtrue.decision.detector import Detector
 from ringtrue.decision.line import Line, Waits
 from ringtrue.wire.keys import DEFAULT_PARTITIONS, Keys
+from ringtrue_actors.admission import Admission, shed_newest
 from ringtrue_actors.batcher import Batcher
 from ringtrue_actors.inbox import Inbox
 from ringtrue_actors.owner import Owner
 from ringtrue_actors.reader import Reader
-from ringtrue_actors.store.leases import Leases
+from ringtrue_actors.store.leases import Leases, Standing
 from ringtrue_actors.store.namespace import claim_namespace
 from ringtrue_actors.store.partition import FencedError, PartitionStore
+from ringtrue_actors.store.retention import Retention
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +36,11 @@ _RENEWALS_PER_LEASE = 10
 class DeciderConfig:
     keys: Keys = field(default_factory=Keys)
     partitions: int = DEFAULT_PARTITIONS
-    lease_ms: int = 10_000
+    lease_ms: int = 6000
     waits: Waits = field(default_factory=Waits)
+    retention: Retention = field(default_factory=Retention)
+    capacity: float = math.inf
+    max_open_calls: int = 20_000
 
 
 class Decider:
@@ -41,12 +49,17 @@ class Decider:
     ) -> None:
         self._redis = redis
         self._config = config
-        self._new_line = partial(Line, detector=detector, waits=config.waits)
+        self._admission = Admission(config.capacity, config.max_open_calls)
+        self._new_line = partial(
+            Line, detector=detector, waits=config.waits, admit=self._admission.admit
+        )
         self._batcher = batcher
         self._leases = Leases(redis, config.keys, config.partitions, config.lease_ms)
         self._reader = Reader(redis)
         self._tasks = asyncio.TaskGroup()
-        self._owners: dict[int, asyncio.Task[None]] = {}
+        self._owning: dict[int, asyncio.Task[None]] = {}
+        self._owners: set[Owner] = set()
+        self.standing = Standing(capacity=config.capacity)
 
     async def run(self) -> None:
         """Decide calls until cancelled, then hand the partitions over at once."""
@@ -54,6 +67,7 @@ class Decider:
             async with self._tasks:
                 self._tasks.create_task(self._batcher.run())
                 self._tasks.create_task(self._reader.run())
+                self._tasks.create_task(self._keep_trimming())
                 await self._keep_leases()
         finally:
             with suppress(RedisError):  # the leases then simply run out
@@ -62,31 +76,60 @@ class Decider:
     async def _keep_leases(self) -> NoReturn:
         while True:
             try:
-                await self._rebalance()
+                await self._heartbeat()
             except RedisError as error:
                 logger.warning("Cannot renew the leases: %s", error)
             await asyncio.sleep(self._config.lease_ms / 1000 / _RENEWALS_PER_LEASE)
 
-    async def _rebalance(self) -> None:
+    async def _keep_trimming(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(self._config.lease_ms / 1000)
+            try:
+                if dropped := await self._config.retention.trim(self._redis, self._config.keys):
+                    logger.warning("Dropped %d decisions that a consumer group never read", dropped)
+            except RedisError as error:
+                logger.warning("Cannot trim the decisions: %s", error)
+
+    async def _heartbeat(self) -> None:
         # Every time, because a Redis that restarts empty has forgotten the count.
         await claim_namespace(self._redis, self._config.keys, self._config.partitions)
-        keep, surplus = await self._leases.renew()
-        await self._drop(p for p, owner in self._owners.items() if p not in keep or owner.done())
+        keep, surplus, others = await self._leases.renew(self.standing)
+        await self._drop(p for p, task in self._owning.items() if p not in keep or task.done())
         await self._leases.release(surplus)
-        for partition in keep - self._owners.keys():
-            self._owners[partition] = self._tasks.create_task(self._own(partition))
+        for partition in keep - self._owning.keys():
+            self._owning[partition] = self._tasks.create_task(self._own(partition))
+        self._weigh_load(sum(other.load for other in others))
+
+    def _weigh_load(self, elsewhere: float) -> None:
+        by_owner = {owner: owner.loads() for owner in self._owners}
+        loads = {line: load for each in by_owner.values() for line, load in each.items()}
+        # The median, so that one call that sends in bulk does not make the decider look late.
+        lags = [owner.lag_seconds for owner, calls in by_owner.items() if calls]
+        self.standing = Standing(
+            open_calls=len(loads),
+            load=sum(loads.values()),
+            lag_seconds=median_high(lags or [0.0]),
+            capacity=self._config.capacity,
+        )
+        if excess := self._admission.update(
+            time.monotonic(), self.standing, elsewhere, is_unanswered=self._batcher.is_unanswered
+        ):
+            logger.warning("Overloaded: deferring the newest calls, a load of %.0f", excess)
+            shed_newest(loads, excess)
 
     async def _drop(self, partitions: Iterable[int]) -> None:
-        owners = [self._owners.pop(partition) for partition in list(partitions)]
-        for owner in owners:
-            owner.cancel()
-        await asyncio.gather(*owners, return_exceptions=True)
+        tasks = [self._owning.pop(partition) for partition in list(partitions)]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _own(self, partition: int) -> None:
         store = PartitionStore(self._redis, self._config.keys, partition, self._leases.token)
         inbox = self._reader.inboxes[store.stream] = Inbox()
+        owner = Owner(store, inbox, self._new_line, self._batcher.score, self._leases.unix_ms)
+        self._owners.add(owner)
         try:
-            await Owner(store, inbox, self._new_line, self._batcher.score).run()
+            await owner.run()
         except* (FencedError, RedisError) as errors:
             logger.warning(
                 "Partition %d goes back to its last commit: %s", partition, *errors.exceptions[:1]
@@ -95,3 +138,4 @@ class Decider:
             logger.exception("Partition %d goes back to its last commit", partition)
         finally:
             del self._reader.inboxes[store.stream]
+            self._owners.remove(owner)

@@ -10,6 +10,10 @@ _MAX_ENTRIES = 1024
 _MAX_BYTES = 4 << 20
 
 
+def size_of(entry: Entry) -> int:
+    return sum(map(len, entry[1].values()))
+
+
 class Inbox:
     def __init__(self) -> None:
         self.read_to: bytes | None = None
@@ -25,7 +29,7 @@ class Inbox:
 
     def put(self, entries: Sequence[Entry]) -> None:
         self._entries += entries
-        self._bytes += sum(len(value) for _, fields in entries for value in fields.values())
+        self._bytes += sum(map(size_of, entries))
         self.read_to = entries[-1][0]
         self._filled.set()
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from ringtrue.decision.checkpoint import CLOSURE, OPEN_LINE, UnreadableCheckpointError
-from ringtrue.decision.line import Line, Moment
+from ringtrue.decision.line import Line, Moment, unix_ms_of
 from ringtrue.wire.chunk import CallKey, Chunk
 from ringtrue.wire.entry import Rejection, read_entry
 from ringtrue_actors.call_actor import CallActor, Score
@@ -28,8 +28,14 @@ _CHECKPOINT_SECONDS = 2.0
 
 class Owner:
     def __init__(
-        self, store: PartitionStore, inbox: Inbox, new_line: Callable[[CallKey], Line], score: Score
+        self,
+        store: PartitionStore,
+        inbox: Inbox,
+        new_line: Callable[[CallKey], Line],
+        score: Score,
+        unix_ms: Callable[[], float],
     ) -> None:
+        self._unix_ms = unix_ms
         self._store = store
         self._inbox = inbox
         self._new_line = new_line
@@ -41,13 +47,28 @@ class Owner:
         self._rejections: list[Rejection] = []
         self._now = self._committed = Moment("0-0", 0)
         self._committed_at = time.monotonic()
+        self._working_from: int | None = None
+        self._last_lag_ms = 0.0
+
+    @property
+    def lag_seconds(self) -> float:
+        """How long entries wait, from entering Redis until they have been dealt with."""
+        waited = self._unix_ms() - self._working_from if self._working_from else 0
+        return max(self._last_lag_ms, waited) / 1000
+
+    def loads(self) -> dict[Line, float]:
+        """Of each open call."""
+        return {each.line: each.load(self._now) for each in self._actors.values() if each.line.open}
 
     async def run(self) -> None:
         async with self._tasks:
             await self._restore()
             while True:
                 if entries := await self._inbox.take(self._patience()):
+                    self._working_from = unix_ms_of(entries[0][0].decode())
                     await self._process(entries)
+                self._last_lag_ms = self._unix_ms() - (self._working_from or self._unix_ms())
+                self._working_from = None
                 if self._commit_is_due():
                     await self._commit()
                 if not entries and self._deadlines():
@@ -134,5 +155,5 @@ class Owner:
 
 def _moment_after(previous: Moment, entry_id: str) -> Moment:
     """Open calls mean regular ticks, so a long gap between entries was an outage, not idleness."""
-    gap = Moment(entry_id, 0).unix_ms - previous.unix_ms
+    gap = unix_ms_of(entry_id) - previous.unix_ms
     return Moment(entry_id, previous.clock + (gap if gap <= _OUTAGE_MS else 0))

@@ -42,6 +42,13 @@ class CallState:
     announced: tuple[Verdict, Reason] | None = None
     revision: int = 0
     lost_chunks: int = 0
+    skipping_since: float | None = None
+
+    @property
+    def skipped_seconds(self) -> float:
+        """Audio that went unheard to save work. How much of it was speech is not known."""
+        since = self.skipping_since
+        return 0.0 if since is None else self.timeline.received_seconds - since
 
 
 class Call:
@@ -89,6 +96,12 @@ class Call:
         """Stop listening because of a fault. A call that has settled needs no more audio anyway."""
         if self.state.evidence:
             self._settle(self.state.finding.deferred(reason), self.state.timeline.seconds)
+
+    def skip_the_rest(self, reason: Reason) -> None:
+        """A `bonafide` lapses with this, since a fraudster could speak in what goes unheard."""
+        if self.state.evidence:
+            self.state.skipping_since = self.state.timeline.received_seconds
+            self.defer(reason)
 
     def end(self) -> Work[None]:
         state = self.state
@@ -147,7 +160,7 @@ class Call:
             reason=finding.reason,
             audio_seconds=round(position, 3),
             speech_seconds=round(finding.speech_seconds, 3),
-            skipped_seconds=0.0,  # a slow backbone delays speech, and never skips any
+            skipped_seconds=round(state.skipped_seconds, 3),
             lost_chunks=state.lost_chunks,
             backbone=state.provenance.backbone,
             calibration=state.provenance.calibration,

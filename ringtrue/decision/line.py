@@ -4,7 +4,9 @@ Like the call it wraps, a line does no I/O and has no clock. Time is what its ca
 stream's entry ids, so a replay waits, gives up and closes at exactly the same points.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ringtrue.audio.decoder import Decoder
@@ -12,17 +14,29 @@ from ringtrue.decision.call import Call, CallState
 from ringtrue.decision.detector import Detector
 from ringtrue.decision.sequencer import Released, Sequencer
 from ringtrue.decision.work import Work
-from ringtrue.wire.chunk import CallKey, Chunk
+from ringtrue.wire.chunk import MAX_AHEAD_SECONDS, CallKey, Chunk
 from ringtrue.wire.entry import Rejection
 from ringtrue.wire.event import Event, Reason
 
 STAYS_CLOSED_MS = 3_600_000
+_PAST_ANY_SEQ = 1 << 32
 
 
 @dataclass(frozen=True)
 class Waits:
     reorder_ms: int = 200
     idle_ms: int = 600_000
+    ahead_ms: int = 1000 * MAX_AHEAD_SECONDS
+    """How far ahead of real time a call's audio may run."""
+
+
+class Welcome(Enum):
+    """What a cluster can do for a new call."""
+
+    LISTEN = auto()
+    DEFER = auto()
+    CLOSE = auto()
+    """It cannot even keep the call open."""
 
 
 class Moment(NamedTuple):
@@ -32,7 +46,11 @@ class Moment(NamedTuple):
 
     @property
     def unix_ms(self) -> int:
-        return int(self.entry_id.partition("-")[0])
+        return unix_ms_of(self.entry_id)
+
+
+def unix_ms_of(entry_id: str) -> int:
+    return int(entry_id.partition("-")[0])
 
 
 @dataclass(frozen=True)
@@ -53,12 +71,22 @@ class OpenLine:
 
 
 class Line:
-    def __init__(self, key: CallKey, detector: Detector, waits: Waits) -> None:
+    def __init__(
+        self,
+        key: CallKey,
+        detector: Detector,
+        waits: Waits,
+        admit: Callable[[], Welcome] = lambda: Welcome.LISTEN,
+    ) -> None:
         self.key = key
         self.open: OpenLine | None = None
         self.closure: Closure | None = None
         self.events: list[Event] = []
         self.rejections: list[Rejection] = []
+        self.shed = False
+        """Set to have the open call deferred as overloaded, if it sends any more audio."""
+
+        self._admit = admit
         self._detector = detector
         self._waits = waits
 
@@ -93,7 +121,13 @@ class Line:
         if (line := self.open) is None:
             return
         for released in line.sequencer.release(now.clock):
-            yield from self._play(line, released)
+            welcome = Welcome.LISTEN if line.call else self._admit()
+            self.shed |= welcome is not Welcome.LISTEN
+            yield from self._play(line, released, now)
+            if welcome is Welcome.CLOSE:
+                line.sequencer.next_seq = _PAST_ANY_SEQ  # all that follows is dropped as a repeat
+                yield from self._close(line, now, by_sender=True)
+                return
             if released.chunk.end:
                 yield from self._close(line, now, by_sender=True)
                 for held in line.sequencer.held:
@@ -122,7 +156,7 @@ class Line:
         self.open = OpenLine(now.entry_id, now.clock + self._waits.idle_ms, Sequencer(first_seq))
         return True
 
-    def _play(self, line: OpenLine, released: Released) -> Work[None]:
+    def _play(self, line: OpenLine, released: Released, now: Moment) -> Work[None]:
         chunk = released.chunk
         call = self._call(line, chunk.calibration)
         if call.state.meta is None:
@@ -132,11 +166,18 @@ class Line:
             call.defer(Reason.BAD_AUDIO)
         elif chunk.audio and chunk.encoding and chunk.sample_rate:
             samples = line.decoder.decode(chunk.audio, chunk.encoding)
+            due_ms = 1000 * (
+                call.state.timeline.received_seconds + len(samples) / chunk.sample_rate
+            )
+            if self.shed:
+                call.skip_the_rest(Reason.OVERLOADED)
+            elif due_ms - (now.unix_ms - unix_ms_of(line.origin)) > self._waits.ahead_ms:
+                call.skip_the_rest(Reason.TOO_FAST)
             yield from call.hear(samples, chunk.sample_rate, chunk.offset_ms)
 
     def _close(self, line: OpenLine, now: Moment, *, by_sender: bool) -> Work[None]:
         yield from self._call(line).end()
-        self.open = None
+        self.open, self.shed = None, False
         self.closure = Closure(now.unix_ms, line.sequencer.next_seq, by_sender)
 
     def _call(self, line: OpenLine, calibration: str | None = None) -> Call:

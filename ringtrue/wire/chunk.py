@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, JsonValue, StrictBytes, field_validator, 
 MAX_AUDIO_BYTES = 1 << 20
 MAX_META_BYTES = 4096
 MAX_ID_LENGTH = 256
+MAX_AHEAD_SECONDS = 60
 MIN_RATE, MAX_RATE = 8_000, 48_000
 
 Encoding = Literal["pcm16", "mulaw", "alaw"]

@@ -22,6 +22,8 @@ class Reason(StrEnum):
     NO_SPEECH = "no_speech"
     TOO_SHORT = "too_short"
     BAD_AUDIO = "bad_audio"
+    OVERLOADED = "overloaded"
+    TOO_FAST = "too_fast"
     UNKNOWN_CALIBRATION = "unknown_calibration"
     MODEL_ERROR = "model_error"
     MODEL_CHANGED = "model_changed"

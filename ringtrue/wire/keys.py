@@ -41,6 +41,10 @@ class Keys:
     def deciders(self) -> str:
         return self._key("deciders")
 
+    @property
+    def standings(self) -> str:
+        return self._key("standings")
+
     def lease(self, partition: int) -> str:
         return self._key(f"lease:{partition}")
 

@@ -9,7 +9,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from ringtrue.wire.event import Reason
-from ringtrue_actors.store.counters import AUDIO_TO_DECIDE, LAG, SPEECH_TO_DECIDE, Histogram, Tally
+from ringtrue_actors.store.counters import (
+    AUDIO_TO_DECIDE,
+    DROPPED,
+    LAG,
+    SPEECH_TO_DECIDE,
+    Histogram,
+    Tally,
+)
 from ringtrue_actors.store.namespace import PartitionStatus
 
 
@@ -38,6 +45,11 @@ class Snapshot(Collector):
             AUDIO_TO_DECIDE, "ringtrue_decision_audio_seconds", "Call time at a first decision."
         )
         yield self._counter("rejected", "ringtrue_rejected", "Entries refused.", ["cause"])
+        yield CounterMetricFamily(
+            "ringtrue_decisions_dropped",
+            "Decisions trimmed for their age before every consumer group had read them.",
+            self.tally[DROPPED],
+        )
         yield GaugeMetricFamily(
             "ringtrue_open_calls",
             "Calls open at their partition's last commit.",

@@ -1,19 +1,21 @@
 """Plays recordings into a cluster as concurrent live calls."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ringtrue.audio.sides import Side
 from ringtrue.client import AsyncClient, AsyncOutgoingCall, Event
 from ringtrue.errors import RingtrueError
-from ringtrue.wire.chunk import MAX_ID_LENGTH
+from ringtrue.wire.chunk import MAX_AHEAD_SECONDS, MAX_ID_LENGTH
 from ringtrue.wire.connection import connect_async, reaching, without_secrets
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.namespace import read_status
 from ringtrue_services.settings import PlaySettings, RedisSettings
 
 _CHUNKS_A_SECOND = 10
+_MOST_AHEAD_SECONDS = MAX_AHEAD_SECONDS - 5
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,11 @@ class Player:
 
     async def _speak(self, call: AsyncOutgoingCall, side: Side) -> None:
         clock = asyncio.get_running_loop().time
-        due, size = clock(), side.rate // _CHUNKS_A_SECOND
+        began, sent, size = clock(), 0.0, side.rate // _CHUNKS_A_SECOND
         for block in side.blocks():
             for start in range(0, len(block), size):
                 samples = block[start : start + size]
-                if self.settings.speed:
-                    due += len(samples) / side.rate / self.settings.speed
-                    await asyncio.sleep(due - clock())
+                sent += len(samples) / side.rate
+                due = max(sent / (self.settings.speed or math.inf), sent - _MOST_AHEAD_SECONDS)
+                await asyncio.sleep(began + due - clock())
                 await call.send(samples.astype("<i2").tobytes())

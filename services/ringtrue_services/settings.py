@@ -220,6 +220,27 @@ class ClusterSettings(Settings, frozen=True):
     decider_replicas: int = Field(default=1, ge=1)
     """How many processes share the partitions."""
 
+    max_backbone_replicas: int | None = Field(default=None, ge=1)
+    """Scale backbones up to this many, on queued work. Default: no scaling."""
+
+    max_decider_replicas: int | None = Field(default=None, ge=1)
+    """Scale deciders up to this many, on calls and lag. Default: no scaling."""
+
+    calls_a_decider: float = Field(default=60, ge=1)
+    """The load, in always-speaking calls, above which scaling adds a decider."""
+
+    capacity: float | None = Field(default=None, ge=1)
+    """Always-speaking calls that the cluster can follow. Default: estimated at start-up."""
+
+    max_open_calls: int = Field(default=20_000, ge=1)
+    """For each decider. Further calls are closed at once, as overloaded."""
+
+    keep_decisions_hours: float = Field(default=24, gt=0, le=87_600)
+    """How long decisions stay in Redis."""
+
+    keep_unread_hours: float = Field(default=168, gt=0, le=87_600)
+    """How long they stay while a consumer group has not read and acknowledged them."""
+
     reorder_ms: int = Field(default=200, ge=0, le=10_000)
     """How long a call waits for a late chunk."""
 
@@ -230,9 +251,15 @@ class ClusterSettings(Settings, frozen=True):
         from ringtrue.decision.line import Waits
         from ringtrue.wire.keys import Keys
         from ringtrue_actors.decider import DeciderConfig
+        from ringtrue_actors.store.retention import Retention
 
-        waits = Waits(self.reorder_ms, round(self.idle_seconds * 1000))
-        return DeciderConfig(Keys(namespace), self.partitions, waits=waits)
+        return DeciderConfig(
+            Keys(namespace),
+            self.partitions,
+            waits=Waits(self.reorder_ms, round(self.idle_seconds * 1000)),
+            retention=Retention(self.keep_decisions_hours, self.keep_unread_hours),
+            max_open_calls=self.max_open_calls,
+        )
 
 
 class HttpSettings(Settings, frozen=True):
@@ -245,7 +272,7 @@ class HttpSettings(Settings, frozen=True):
 
 class PlaySettings(SideSettings, frozen=True):
     speed: float = Field(default=1, ge=0)
-    """1 is real time; 0 sends as fast as Redis takes it."""
+    """1 is real time; 0 sends at once. No call gets more than 55 s ahead."""
 
     concurrency: int = Field(default=20, ge=1)
     """How many calls are open at once."""

@@ -1,5 +1,4 @@
 import asyncio
-from itertools import chain, zip_longest
 
 import msgpack
 import pytest
@@ -8,33 +7,21 @@ from ringtrue.wire.keys import partition_of
 from tests.support.data import needs_prompts
 from tests.support.deciders import (
     PARTITIONS,
+    VOICES,
+    assert_as_if_undisturbed,
     deciding,
     events,
     eventually,
+    interleaved,
     owners,
     publish,
     rejections,
     until_closed,
     until_committed,
 )
-from tests.support.engine import always, checksum, chunks_of, play, speech
+from tests.support.engine import always, checksum, chunks_of, speech
 
 pytestmark = needs_prompts
-VOICES = {f"call-{n}": lambda n=n: speech(9)[n * 900 :][:44_000] for n in range(8)}
-
-
-def interleaved():
-    calls = [chunks_of(voice(), call_id=call_id) for call_id, voice in VOICES.items()]
-    return [chunk for chunk in chain.from_iterable(zip_longest(*calls)) if chunk]
-
-
-def assert_as_if_undisturbed(found):
-    def told(events):
-        return [event.model_dump(exclude={"at", "event_id", "call_id"}) for event in events]
-
-    for call_id, voice in VOICES.items():
-        own = [event for event in found if event.call_id == call_id]
-        assert told(own) == told(play(voice(), checksum()).events)
 
 
 async def test_concurrent_calls_get_the_engines_events_and_leave_nothing_behind(redis, keys):

@@ -7,7 +7,7 @@ from ringtrue.decision.line import Moment
 from ringtrue.errors import RingtrueError
 from ringtrue.wire.chunk import CallKey
 from ringtrue_actors.store.counters import read_tally
-from ringtrue_actors.store.leases import Leases
+from ringtrue_actors.store.leases import Leases, Standing
 from ringtrue_actors.store.namespace import claim_namespace
 from ringtrue_actors.store.partition import Caused, Changes, FencedError, PartitionStore
 from tests.support.engine import always, play, silence
@@ -19,7 +19,7 @@ OPEN = CallKey("open", "stream")
 @pytest.fixture
 async def store(redis, keys):
     leases = Leases(redis, keys, 1, 60_000)
-    await leases.renew()
+    await leases.renew(Standing())
     for entry_id in ("4-0", "5-0", "5-1"):
         await redis.xadd(keys.audio(0), {"msg": b""}, id=entry_id)
     return PartitionStore(redis, keys, 0, leases.token)
@@ -54,6 +54,8 @@ async def test_an_owner_that_lost_its_lease_writes_nothing(redis, keys, store, c
     before = await everything(redis, keys)
     with pytest.raises(FencedError, match="lease"):
         await store.commit(changes, START, LATER)
+    with pytest.raises(FencedError, match="lease"):
+        await store.tick()
     assert await everything(redis, keys) == before
 
 
@@ -85,7 +87,7 @@ async def test_partitions_spread_evenly_and_never_have_two_owners(redis, keys):
     deciders = [Leases(redis, keys, 64, 60_000) for _ in range(10)]
     kept = {}
     for decider in deciders * 3:
-        kept[decider], surplus = await decider.renew()
+        kept[decider], surplus, _ = await decider.renew(Standing())
         await decider.release(surplus)
         held = [partition for each in kept.values() for partition in each]
         assert len(held) == len(set(held))
@@ -94,9 +96,9 @@ async def test_partitions_spread_evenly_and_never_have_two_owners(redis, keys):
 
 async def test_a_lease_that_runs_out_is_taken_and_its_old_owner_cannot_free_it(redis, keys):
     old, new = Leases(redis, keys, 2, 50), Leases(redis, keys, 2, 60_000)
-    await old.renew()
+    await old.renew(Standing())
     await asyncio.sleep(0.1)
-    assert (await new.renew()).keep == {0, 1}
+    assert (await new.renew(Standing())).keep == {0, 1}
     await old.leave()
     assert await redis.mget(map(keys.lease, (0, 1))) == [new.token.encode()] * 2
 

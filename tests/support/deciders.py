@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
+from itertools import chain, zip_longest
 
 import msgpack
 
@@ -10,21 +11,28 @@ from ringtrue.decision.line import Waits
 from ringtrue.wire.entry import TICK
 from ringtrue.wire.event import Event
 from ringtrue.wire.keys import partition_of
-from ringtrue_actors.batcher import Batcher
+from ringtrue_actors.batcher import Batcher, seconds_of
 from ringtrue_actors.decider import Decider, DeciderConfig
 from ringtrue_actors.store.namespace import read_status
-from tests.support.engine import detector
+from tests.support.engine import checksum, chunks_of, detector, play, speech
 
 PARTITIONS = 4
 
 
 @asynccontextmanager
-async def deciding(redis, keys, backbone, **waits):
+async def deciding(
+    redis, keys, backbone, with_detector=None, speed=None, idle_ms=600_000, **config
+):
+    """`speed` holds the backbone to that many seconds of audio a second."""
+
     async def send(requests):
+        if speed:
+            await asyncio.sleep(seconds_of(requests) / speed)
         return score_each(backbone, requests)
 
-    config = DeciderConfig(keys, PARTITIONS, lease_ms=2000, waits=Waits(**waits))
-    task = asyncio.create_task(Decider(redis, config, detector(), Batcher(send)).run())
+    config = DeciderConfig(keys, PARTITIONS, 2000, Waits(idle_ms=idle_ms), **config)
+    batcher = Batcher(send, 1 if speed else 4)
+    task = asyncio.create_task(Decider(redis, config, with_detector or detector(), batcher).run())
     try:
         await eventually(lambda: owners(redis, keys), lambda found: found and all(found))
         yield task
@@ -74,3 +82,20 @@ async def until_committed(redis, keys):
         return any(fields[b"msg"] != TICK for stream in streams for _, fields in stream)
 
     await eventually(audio_left, lambda left: not left)
+
+
+VOICES = {f"call-{n}": lambda n=n: speech(9)[n * 900 :][:44_000] for n in range(8)}
+
+
+def interleaved():
+    calls = [chunks_of(voice(), call_id=call_id) for call_id, voice in VOICES.items()]
+    return [chunk for chunk in chain.from_iterable(zip_longest(*calls)) if chunk]
+
+
+def assert_as_if_undisturbed(found):
+    def told(events):
+        return [event.model_dump(exclude={"at", "event_id", "call_id"}) for event in events]
+
+    for call_id, voice in VOICES.items():
+        own = [event for event in found if event.call_id == call_id]
+        assert told(own) == told(play(voice(), checksum()).events)

@@ -39,9 +39,13 @@ def always(score):
     return Scripted(lambda prefix: score)
 
 
-def checksum():
+def crc_score(prefix):
     """A score in -3..3 that changes if any one sample does."""
-    return Scripted(lambda prefix: zlib.crc32(prefix.tobytes()) / 2**32 * 6 - 3)
+    return zlib.crc32(prefix.tobytes()) / 2**32 * 6 - 3
+
+
+def checksum():
+    return Scripted(crc_score)
 
 
 def calibration(name="plain", gate=Gate.SPEECH, spec=SPEC, slope=1.0, intercept=0.0, steps=17):
@@ -96,9 +100,10 @@ def chunks_of(samples, cuts=None, encoding="pcm16", rate=8000, call_id="call", e
 class Session:
     """One line, its backbone and a clock that the test moves."""
 
-    def __init__(self, backbone, with_detector=None):
+    def __init__(self, backbone, with_detector=None, ahead_ms=10**9, **line):
         self.backbone = backbone
-        self.line = Line(KEY, with_detector or detector(), Waits())
+        self.waits = Waits(ahead_ms=ahead_ms)
+        self.line = Line(KEY, with_detector or detector(), self.waits, **line)
         self.clock = 0
 
     def deliver(self, *chunks):
@@ -113,7 +118,7 @@ class Session:
 
     def restore(self, with_detector):
         """Go on as a new owner would, from the checkpoint alone."""
-        old, self.line = self.line, Line(KEY, with_detector, Waits())
+        old, self.line = self.line, Line(KEY, with_detector, self.waits)
         self.line.events += old.events
         self.line.resume(OPEN_LINE.unpack(OPEN_LINE.pack(old.open)))
         return self

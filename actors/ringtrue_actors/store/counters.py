@@ -31,6 +31,7 @@ class Histogram(NamedTuple):
         return [*(str(float(bound)) for bound in self.bounds), "+Inf"]
 
 
+DROPPED = ("dropped",)
 LAG = Histogram("lag", (0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30, 60))
 SPEECH_TO_DECIDE = Histogram("speech", (0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 10))
 AUDIO_TO_DECIDE = Histogram("audio", (1, 2, 3, 4, 5, 6, 8, 10))

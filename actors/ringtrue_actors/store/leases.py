@@ -1,14 +1,35 @@
 """Which decider owns which partition."""
 
+import os
 import secrets
 import socket
+import time
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
+from pydantic import BaseModel, ValidationError
 from redis.asyncio import Redis
 
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.scripts import load_script
+
+
+class Standing(BaseModel, frozen=True):
+    """What a decider tells the others, and `ringtrue status`, with each heartbeat."""
+
+    v: Literal[1] = 1
+    open_calls: int = 0
+    load: float = 0.0
+    lag_seconds: float = 0.0
+    capacity: float | None = None
+
+    @classmethod
+    def read(cls, stored: bytes) -> Self:
+        """One in a later format counts as idle, so that an upgrade cannot stop this decider."""
+        try:
+            return cls.model_validate_json(stored)
+        except ValidationError:
+            return cls()
 
 
 class Holding(NamedTuple):
@@ -16,22 +37,34 @@ class Holding(NamedTuple):
     surplus: set[int]
     """Held beyond the fair share, to be handed over."""
 
+    others: list[Standing]
+
 
 class Leases:
     def __init__(self, redis: Redis, keys: Keys, partitions: int, lease_ms: int) -> None:
         # Random, so that no restart and no reset of a counter can make two owners look alike.
-        self.token = f"{socket.gethostname()}:{secrets.token_hex(8)}"
+        self.token = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(8)}"
         self._redis = redis
         self._keys = keys
         self._partitions = range(partitions)
         self._lease_ms = lease_ms
         self._renew = load_script(redis, "renew")
         self._release = load_script(redis, "release")
+        self._clock_offset_ms = 1000 * (time.time() - time.monotonic())
 
-    async def renew(self) -> Holding:
-        keys = [self._keys.deciders, *map(self._keys.lease, self._partitions)]
-        share, held = await self._renew(keys, [self.token, self._lease_ms])
-        return Holding(set(held[:share]), set(held[share:]))
+    def unix_ms(self) -> float:
+        """The time by Redis's clock, which makes the entry ids."""
+        return 1000 * time.monotonic() + self._clock_offset_ms
+
+    async def renew(self, standing: Standing) -> Holding:
+        leases = map(self._keys.lease, self._partitions)
+        share, held, now, others = await self._renew(
+            [self._keys.deciders, self._keys.standings, *leases],
+            [self.token, self._lease_ms, standing.model_dump_json()],
+        )
+        self._clock_offset_ms = now - 1000 * time.monotonic()
+        standings = list(map(Standing.read, others))
+        return Holding(set(held[:share]), set(held[share:]), standings)
 
     async def release(self, partitions: Iterable[int]) -> None:
         if leases := [self._keys.lease(partition) for partition in partitions]:

@@ -5,9 +5,11 @@ from typing import Any
 
 from redis.asyncio import Redis
 
+from ringtrue.decision.line import unix_ms_of
 from ringtrue.errors import RingtrueError
 from ringtrue.wire.connection import in_time
 from ringtrue.wire.keys import Keys
+from ringtrue_actors.store.leases import Standing
 
 
 async def claim_namespace(redis: Redis, keys: Keys, partitions: int) -> None:
@@ -27,6 +29,10 @@ class PartitionStatus:
     owner: str | None
     open_calls: int
     backlog: int
+    """Entries that no commit has covered yet."""
+
+    backlog_seconds: float
+    """The age of the oldest of them."""
 
 
 async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
@@ -36,8 +42,21 @@ async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
             pipeline.get(keys.lease(partition))
             pipeline.hlen(keys.checkpoints(partition))
             pipeline.xlen(keys.audio(partition))
-        replies = await pipeline.execute()
+            pipeline.xrange(keys.audio(partition), count=1)
+        pipeline.time()
+        *replies, (seconds, microseconds) = await pipeline.execute()
+    now = seconds + microseconds / 1e6
     return [
-        PartitionStatus(owner and owner.decode(), open_calls, backlog)
-        for owner, open_calls, backlog in zip(*[iter(replies)] * 3, strict=True)
+        PartitionStatus(
+            owner and owner.decode(),
+            open_calls,
+            backlog,
+            round(max(0, now - unix_ms_of(oldest[0][0].decode()) / 1000), 3) if oldest else 0.0,
+        )
+        for owner, open_calls, backlog, oldest in zip(*[iter(replies)] * 4, strict=True)
     ]
+
+
+async def read_standings(redis: Redis, keys: Keys) -> dict[str, Standing]:
+    stored: Any = await redis.hgetall(keys.standings)
+    return {token.decode(): Standing.read(each) for token, each in stored.items()}

@@ -18,7 +18,6 @@ from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.counters import Tally, count_event, count_rejection, field_name
 from ringtrue_actors.store.scripts import load_script
 
-DECISIONS_KEPT_MS = 7 * 24 * 3_600_000
 REJECTIONS_KEPT = 10_000
 
 Write = tuple[str, str, *tuple[str | bytes | int, ...]]
@@ -70,7 +69,9 @@ class PartitionStore:
         return list(stored)
 
     async def tick(self) -> None:
-        await self._tick([self.stream], [FIELD, TICK])
+        keys = [self._keys.lease(self.partition), self.stream]
+        if refusal := await self._tick(keys, [self._token, FIELD, TICK]):
+            raise FencedError(refusal.decode())
 
     async def commit(self, changes: Changes, since: Moment, until: Moment) -> None:
         """Write the events, counts, checkpoints and cursor in one step, and free the audio."""
@@ -93,7 +94,6 @@ class PartitionStore:
                 event = unsent.sent_at(now)
                 count_event(tally, event, cause.unix_ms)
                 writes.append(("XADD", self._keys.decisions, "*", FIELD, event.pack()))
-            writes.append(("XTRIM", self._keys.decisions, "MINID", "~", now - DECISIONS_KEPT_MS))
         for rejection in changes.rejections:
             count_rejection(tally, rejection)
             packed = rejection.model_copy(update={"partition": self.partition}).pack()

@@ -17,11 +17,12 @@ from ringtrue_services.cli.options import with_settings
 from ringtrue_services.cli.output import print_error
 from ringtrue_services.cli.score import score
 from ringtrue_services.cli.send import send
+from ringtrue_services.cli.status import status
 from ringtrue_services.cli.train import train
 from ringtrue_services.cli.up import up
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (detect, score, up, send, demo, calibrate, evaluate, train, degrade, bench):
+for command in (detect, score, up, status, send, demo, calibrate, evaluate, train, degrade, bench):
     app.command()(with_settings(command))
 
 

@@ -60,8 +60,8 @@ def local_cluster(
         asyncio.run(_check_redis(store.url, keys, cluster.partitions))
         http_url = stack.enter_context(serving(build_web_app(store.url, keys), http))
         placement = Placement.here(model.device, cluster.backbone_replicas)
-        cpus = placement.replicas + cluster.decider_replicas
-        stack.enter_context(private_ray(folder, cpus, placement.gpus))
+        most = placement.resources(cluster)
+        stack.enter_context(private_ray(folder, most.backbones + most.deciders, placement.gpus))
 
         from ringtrue_services.serve.application import deployed
 

@@ -17,7 +17,8 @@ _OBJECT_STORE_BYTES = 512 << 20
 
 
 @contextmanager
-def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
+def confined(folder: Path) -> Iterator[None]:
+    """Any Ray that is started within keeps to loopback, and its processes end with the block."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray reads its environment on import, so it must not be imported yet")
     with (
@@ -25,6 +26,12 @@ def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
         redirect_stdout(sys.stderr),
         killing_leftovers(),
     ):
+        yield
+
+
+@contextmanager
+def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
+    with confined(folder):
         import ray
 
         try:

@@ -11,11 +11,11 @@ from ringtrue.errors import RingtrueError
 from ringtrue_services.serve.backbone import MAX_MERGED_SECONDS, BackboneReplica
 from ringtrue_services.serve.decider import DeciderReplica
 from ringtrue_services.serve.placement import Placement
+from ringtrue_services.serve.scaling import replica_options
 from ringtrue_services.settings import ClusterSettings, ModelSettings, RedisSettings
 
 _QUIET = {"log_level": "WARNING", "enable_access_log": False}
 _NAME = "ringtrue"
-_TRIPS_A_REPLICA = 2  # one being scored and one on its way
 
 
 @contextmanager
@@ -30,24 +30,25 @@ def deployed(
     placed = model.model_copy(update={"device": placement.device})
     backbone = serve.deployment(
         name="backbone",
-        num_replicas=placement.replicas,
+        **replica_options(placement.replicas, cluster.max_backbone_replicas),
+        health_check_period_s=1,
         max_ongoing_requests=MAX_MERGED_SECONDS,
         logging_config=_QUIET,
         graceful_shutdown_wait_loop_s=0.1,
-        ray_actor_options={"num_cpus": 1, "num_gpus": placement.gpus_a_replica},
+        ray_actor_options={"num_cpus": 1, "num_gpus": placement.gpus_a_replica(cluster)},
     )(BackboneReplica).bind(placed)
     decider = serve.deployment(
         name="decider",
-        num_replicas=cluster.decider_replicas,
-        health_check_period_s=2,
+        **replica_options(cluster.decider_replicas, cluster.max_decider_replicas),
+        health_check_period_s=1,
         logging_config=_QUIET,
         graceful_shutdown_wait_loop_s=0.1,
         ray_actor_options={"num_cpus": 1},
     )(DeciderReplica).bind(
         backbone,
-        _TRIPS_A_REPLICA * placement.replicas,
+        placement.resources(cluster),
         store,
-        cluster.decider_config(store.namespace),
+        cluster,
         detector,
     )
     logging.getLogger("ray.serve").setLevel(logging.WARNING)

@@ -2,13 +2,15 @@
 
 import asyncio
 import math
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 
 import numpy as np
 from ray import serve
 
-from ringtrue.audio.pcm import SAMPLE_RATE
+from ringtrue.audio.pcm import SAMPLE_RATE, to_floats
 from ringtrue.backbones.isolation import score_each
 from ringtrue.backbones.protocol import Backbone, Request, Result
 from ringtrue.decision.presets import Gate
@@ -16,6 +18,7 @@ from ringtrue.decision.trajectory import trace
 from ringtrue.decision.work import run
 from ringtrue_actors.batcher import MAX_BATCH_SECONDS, seconds_of
 from ringtrue_services.serve.binding import bind_to_node_address
+from ringtrue_services.serve.scaling import PRESSURE, backbone_pressure
 from ringtrue_services.settings import ModelSettings
 
 # Also the most that one decider's request can hold, with room to spare: Serve refuses a larger one.
@@ -31,21 +34,47 @@ class BackboneReplica:
         bind_to_node_address()
         self._backbone = model.load()
         self._thread = ThreadPoolExecutor(1)  # keeps torch off the event loop
-        self._thread.submit(_warm_up, self._backbone).result()
+        # On a CPU, not wall time: other replicas are starting on the same cores.
+        clock = time.thread_time if model.device == "cpu" else time.monotonic
+        self._speed = self._thread.submit(_warm_up, self._backbone, clock).result()
+        self._queued_seconds = self._busy_seconds = 0.0
+        self._reported_at = time.monotonic()
+
+    async def speed(self) -> float:
+        return self._speed
 
     async def score(self, requests: list[Request]) -> list[Result]:
-        # A cancelled request must not leave the batch that it is part of.
-        results: list[Result] = await asyncio.shield(self._merged(requests))
+        self._queued_seconds += seconds_of(requests)
+        try:
+            # A cancelled request must not leave the batch that it is part of.
+            results: list[Result] = await asyncio.shield(self._merged(requests))
+        finally:
+            self._queued_seconds -= seconds_of(requests)
         return results
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        busy, since = self._busy_seconds, self._reported_at
+        self._busy_seconds, self._reported_at = 0.0, time.monotonic()
+        busy_share = min(1, busy / (self._reported_at - since))
+        return {PRESSURE: backbone_pressure(busy_share, self._queued_seconds)}
 
     @serve.batch(max_batch_size=MAX_MERGED_SECONDS, batch_wait_timeout_s=0, batch_size_fn=_size)
     async def _merged(self, batches: list[list[Request]]) -> list[list[Result]]:
-        requests = list(chain.from_iterable(batches))
+        requests, began = list(chain.from_iterable(batches)), time.monotonic()
         scoring = self._thread.submit(score_each, self._backbone, requests)
         results = iter(await asyncio.wrap_future(scoring))
+        self._busy_seconds += time.monotonic() - began
         return [list(islice(results, len(batch))) for batch in batches]
 
 
-def _warm_up(backbone: Backbone) -> None:
-    noise = np.random.default_rng(0).integers(-3000, 3000, backbone.spec.window, np.int16)
-    run(trace([noise], SAMPLE_RATE, Gate.NONE, backbone.spec.steps), backbone)
+def _warm_up(backbone: Backbone, clock: Callable[[], float]) -> float:
+    """Return the seconds of speech that it scores in a second."""
+    spec = backbone.spec
+    noise = np.random.default_rng(0).integers(-3000, 3000, spec.window, np.int16)
+    run(trace([noise], SAMPLE_RATE, Gate.NONE, spec.steps), backbone)
+    window, times = Request(to_floats(noise)), []
+    for _ in range(3):
+        began = clock()
+        backbone.score([window])
+        times.append(clock() - began)
+    return spec.window / SAMPLE_RATE / max(min(times), 1e-6)

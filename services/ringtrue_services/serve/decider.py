@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ray.serve.handle import DeploymentHandle
@@ -11,26 +12,42 @@ from ringtrue.backbones.protocol import Request, Result
 from ringtrue.decision.detector import Detector
 from ringtrue.wire.connection import connect_async
 from ringtrue_actors.batcher import Batcher
-from ringtrue_actors.decider import Decider, DeciderConfig
+from ringtrue_actors.decider import Decider
+from ringtrue_actors.store.leases import Standing
 from ringtrue_services.serve.binding import bind_to_node_address
-from ringtrue_services.settings import RedisSettings
+from ringtrue_services.serve.capacity import Resources
+from ringtrue_services.serve.scaling import PRESSURE, decider_pressure
+from ringtrue_services.settings import ClusterSettings, RedisSettings
+
+_TRIPS_A_REPLICA = 2  # one being scored and one on its way
 
 
 class DeciderReplica:
     def __init__(
         self,
         backbone: "DeploymentHandle[Any]",
-        in_flight: int,
+        resources: Resources,
         store: RedisSettings,
-        config: DeciderConfig,
+        cluster: ClusterSettings,
         detector: Detector,
     ) -> None:
         bind_to_node_address()
         load_model()
         self._backbone = backbone
         self._redis = connect_async(store.url)
-        decider = Decider(self._redis, config, detector, Batcher(self._score, in_flight))
-        self._running = asyncio.get_running_loop().create_task(self._run(decider))
+        self._batcher = Batcher(self._score, _TRIPS_A_REPLICA * resources.backbones)
+        self._target_load = cluster.calls_a_decider
+        self._decider: Decider | None = None
+        running = self._run(resources, store, cluster, detector)
+        self._running = asyncio.get_running_loop().create_task(running)
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        standing = self._decider.standing if self._decider else Standing()
+        return {
+            PRESSURE: decider_pressure(
+                standing, self._target_load, self._batcher.queued_seconds > 0
+            )
+        }
 
     async def check_health(self) -> None:
         if self._running.done():
@@ -43,9 +60,20 @@ class DeciderReplica:
             await self._running
         await self._redis.aclose()
 
-    async def _run(self, decider: Decider) -> None:
-        await self._score([])  # take no partition from another cluster before calls can be scored
-        await decider.run()
+    async def _run(
+        self,
+        resources: Resources,
+        store: RedisSettings,
+        cluster: ClusterSettings,
+        detector: Detector,
+    ) -> None:
+        # This also waits for a backbone, so no partition is taken before calls can be scored.
+        estimate = resources.capacity(await self._backbone.speed.remote())
+        config = replace(
+            cluster.decider_config(store.namespace), capacity=cluster.capacity or estimate
+        )
+        self._decider = Decider(self._redis, config, detector, self._batcher)
+        await self._decider.run()
 
     async def _score(self, requests: list[Request]) -> list[Result]:
         results: list[Result] = await self._backbone.score.remote(requests)

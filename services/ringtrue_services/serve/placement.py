@@ -1,7 +1,11 @@
 """Where the backbones run, and how many."""
 
-import os
 from dataclasses import dataclass
+
+from joblib import cpu_count
+
+from ringtrue_services.serve.capacity import Resources
+from ringtrue_services.settings import ClusterSettings
 
 _DEFAULT_MAX_CPU_REPLICAS = 4
 
@@ -11,6 +15,7 @@ class Placement:
     device: str
     replicas: int
     gpus: int
+    cores: int
 
     @classmethod
     def here(cls, device: str, replicas: int | None) -> "Placement":
@@ -18,15 +23,21 @@ class Placement:
 
         from ringtrue.backbones.runtime import open_device
 
-        found = open_device(device)
+        found, cores = open_device(device), cpu_count()
         if found.type != "cuda":
-            default = min(os.cpu_count() or 1, _DEFAULT_MAX_CPU_REPLICAS)
-            return cls(str(found), replicas or default, gpus=0)
+            return cls(str(found), replicas or min(cores, _DEFAULT_MAX_CPU_REPLICAS), 0, cores)
         if found.index is not None:  # a card that the user chose is not Ray's to hand out
-            return cls(str(found), replicas or 1, gpus=0)
+            return cls(str(found), replicas or 1, 0, cores)
         gpus = torch.cuda.device_count()
-        return cls("cuda", replicas or gpus, gpus)
+        return cls("cuda", replicas or gpus, gpus, cores)
 
-    @property
-    def gpus_a_replica(self) -> float:
-        return 1 / -(-self.replicas // self.gpus) if self.gpus else 0
+    def resources(self, cluster: ClusterSettings) -> Resources:
+        return Resources(
+            backbones=max(self.replicas, cluster.max_backbone_replicas or 0),
+            deciders=max(cluster.decider_replicas, cluster.max_decider_replicas or 0),
+            cores=self.cores,
+            on_gpu=self.device != "cpu",
+        )
+
+    def gpus_a_replica(self, cluster: ClusterSettings) -> float:
+        return 1 / -(-self.resources(cluster).backbones // self.gpus) if self.gpus else 0

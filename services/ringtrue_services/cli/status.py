@@ -1,0 +1,74 @@
+"""`ringtrue status`."""
+
+from dataclasses import asdict
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import typer
+
+from ringtrue.errors import RingtrueError
+from ringtrue_services.cli.output import new_table, print_json, print_table, printable
+from ringtrue_services.settings import OutputSettings, RedisSettings
+
+if TYPE_CHECKING:
+    from ringtrue_actors.store.leases import Standing
+    from ringtrue_actors.store.namespace import PartitionStatus
+
+_Found = tuple[list["PartitionStatus"], dict[str, "Standing"]]
+
+
+def status(output: OutputSettings, store: RedisSettings) -> None:
+    """Show partitions, owners, lag and open calls. Exits with 1 if a partition has no owner."""
+    import asyncio
+
+    partitions, standings = asyncio.run(_read(store))
+    if output.json_lines:
+        for number, partition in enumerate(partitions):
+            standing = standings.get(partition.owner or "")
+            lag = round(standing.lag_seconds, 3) if standing else partition.backlog_seconds
+            print_json({"partition": number, **asdict(partition), "lag_seconds": lag})
+    else:
+        _describe((partitions, standings))
+    if not all(partition.owner for partition in partitions):
+        raise typer.Exit(1)
+
+
+async def _read(store: RedisSettings) -> _Found:
+    from ringtrue.wire.connection import connect_async, reaching, without_secrets
+    from ringtrue.wire.keys import Keys
+    from ringtrue_actors.store.namespace import read_standings, read_status
+
+    keys = Keys(store.namespace)
+    with reaching(store.url):
+        async with connect_async(store.url) as redis:
+            if partitions := await read_status(redis, keys):
+                return partitions, await read_standings(redis, keys)
+    raise RingtrueError(
+        f"No cluster has used the namespace '{store.namespace}' at {without_secrets(store.url)}. "
+        "Check --redis and --namespace."
+    )
+
+
+def _describe(found: _Found) -> None:
+    partitions, standings = found
+    table = new_table(
+        "owner", "partitions", numbers=("open calls", "load", "lag", "backlog", "oldest entry")
+    )
+    for owner in dict.fromkeys(partition.owner for partition in partitions):
+        own = {number: each for number, each in enumerate(partitions) if each.owner == owner}
+        standing = standings.get(owner or "")
+        table.add_row(
+            printable(owner or "none"),
+            _ranges(list(own)),
+            str(sum(each.open_calls for each in own.values())),
+            f"{standing.load:.0f} of {standing.capacity or 0:.0f}" if standing else "-",
+            f"{standing.lag_seconds:.2f} s" if standing else "-",
+            str(sum(each.backlog for each in own.values())),
+            f"{max(each.backlog_seconds for each in own.values()):.1f} s",
+        )
+    print_table(table)
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda e: e[1] - e[0]))
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

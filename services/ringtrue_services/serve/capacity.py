@@ -1,0 +1,28 @@
+"""A first guess at how many always-speaking calls a cluster follows. The load test measures it."""
+
+from dataclasses import dataclass
+
+# All but the backbone, on the cores that docs/capacity.md names: the gate, Redis and Ray.
+_CALLS_A_CORE_BESIDE_THE_BACKBONE = 105
+_CALLS_A_DECIDER = 100
+_HEADROOM = 0.9
+
+
+@dataclass(frozen=True)
+class Resources:
+    """At full scale."""
+
+    backbones: int
+    deciders: int
+    cores: float
+    on_gpu: bool
+
+    def capacity(self, backbone_speed: float) -> float:
+        """`backbone_speed` is the seconds of speech that one replica scores in a second."""
+        core_a_call = 1 / _CALLS_A_CORE_BESIDE_THE_BACKBONE + (not self.on_gpu) / backbone_speed
+        limits = (
+            self.backbones * backbone_speed,
+            self.deciders * _CALLS_A_DECIDER,
+            self.cores / core_a_call,
+        )
+        return max(1.0, _HEADROOM * min(limits))

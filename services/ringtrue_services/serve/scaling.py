@@ -1,0 +1,51 @@
+"""Autoscaling. Each replica reports its pressure: 1 when it has just the work that it should."""
+
+import math
+from typing import Any
+
+from ray.serve.config import AutoscalingContext
+
+from ringtrue_actors.admission import LATE_SECONDS
+from ringtrue_actors.batcher import MAX_BATCH_SECONDS
+from ringtrue_actors.store.leases import Standing
+
+PRESSURE = "pressure"
+
+_BUSY_SHARE = 0.6
+_OPEN_CALLS_A_DECIDER = 5000
+_MOST_GROWTH = 2.0  # what a backlog says of the need is unsure, so it at most doubles the count
+
+
+def backbone_pressure(busy_share: float, queued_seconds: float) -> float:
+    return max(busy_share / _BUSY_SHARE, min(_MOST_GROWTH, queued_seconds / MAX_BATCH_SECONDS))
+
+
+def decider_pressure(standing: Standing, target_load: float, waiting_for_backbones: bool) -> float:
+    """More deciders are no cure for lag that comes from the backbones."""
+    lateness = 0 if waiting_for_backbones else standing.lag_seconds / LATE_SECONDS
+    return max(
+        standing.load / target_load,
+        standing.open_calls / _OPEN_CALLS_A_DECIDER,
+        min(_MOST_GROWTH, lateness),
+    )
+
+
+def by_pressure(context: AutoscalingContext) -> tuple[int, dict[str, Any]]:
+    reported = (context.aggregated_metrics or {}).get(PRESSURE, {})
+    if len(reported) < context.target_num_replicas:  # some are still starting
+        return context.target_num_replicas, {}
+    return max(1, math.ceil(sum(reported.values()))), {}
+
+
+def replica_options(least: int, most: int | None) -> dict[str, Any]:
+    if not most or most <= least:
+        return {"num_replicas": least}
+    scaling = {
+        "min_replicas": least,
+        "max_replicas": most,
+        "look_back_period_s": 15,
+        "upscale_delay_s": 5,
+        "downscale_delay_s": 60,
+        "policy": {"policy_function": f"{__name__}:{by_pressure.__name__}"},
+    }
+    return {"autoscaling_config": scaling}
