@@ -17,7 +17,7 @@ test: lint
 	$(BIN)/pytest
 
 test-long: setup
-	$(BIN)/pytest -m long --timeout 1800
+	$(BIN)/pytest -m long --timeout 2400
 
 lint: setup
 	$(BIN)/ruff check

@@ -111,6 +111,17 @@ def test_send_leaves_no_audio_where_no_cluster_reads(voice, redis_url, keys):
     )
 
 
+def test_status_says_when_partitions_have_no_owner(redis_url, keys):
+    store = ("--redis", redis_url, "--namespace", keys.namespace)
+    assert "No cluster" in refusal("status", *store)
+    with Redis.from_url(redis_url) as redis:
+        redis.set(keys.partition_count, 2)
+        redis.xadd(keys.audio(1), {"msg": b""}, id=f"{redis.time()[0] - 90}000-0")
+    idle, stuck = json_lines("status", *store, status=1)
+    assert (idle["lag_seconds"], stuck["owner"], stuck["backlog"]) == (0, None, 1)
+    assert 90 <= stuck["lag_seconds"] < 200
+
+
 def test_up_refuses_another_partition_count_and_a_port_in_use(redis_url, keys, closed_port):
     with Redis.from_url(redis_url) as redis:
         redis.set(keys.partition_count, 8)

@@ -146,6 +146,13 @@ def test_send_notices_that_the_cluster_has_another_calibration_of_that_name(clus
     assert "has not loaded" in line["error"]
 
 
+def test_status_shows_every_partition_spread_over_both_deciders(cluster):
+    partitions = json_lines("status", "--redis", cluster.redis)
+    assert list(Counter(each["owner"] for each in partitions).values()) == [32, 32]
+    assert {"open_calls", "backlog", "lag_seconds"} <= set(partitions[0])
+    assert partitions[0]["owner"] in ringtrue("status", "--redis", cluster.redis).stdout
+
+
 def test_it_is_healthy(cluster):
     with urlopen(f"{cluster.http}/healthz") as reply:
         assert reply.status == 200

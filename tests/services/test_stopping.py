@@ -1,15 +1,26 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 from redis import Redis
 
 from tests.support.commands import starting, up
 
 SMALL = ("--backbone-replicas", 1)
+WITH_A_REDIS = """
+import pathlib, sys, time
+from ringtrue_services.local.redis_server import private_redis
+
+with private_redis(pathlib.Path(sys.argv[1])) as url:
+    print(url, flush=True)
+    time.sleep(60)
+"""
 
 
 def survivors(session):
@@ -66,3 +77,18 @@ def test_sigterm_while_ray_starts_leaves_nothing_behind():
             assert process.poll() is None
             time.sleep(0.05)
         assert_stops_cleanly(process, process.terminate)
+
+
+def test_the_private_redis_does_not_outlive_a_killed_parent(tmp_path):
+    with psutil.Popen(
+        [sys.executable, "-c", WITH_A_REDIS, tmp_path], stdout=subprocess.PIPE
+    ) as parent:
+        with Redis.from_url(parent.stdout.readline().decode().strip()) as redis:
+            server = psutil.Process(redis.info("server")["process_id"])
+        parent.kill()
+    for _ in range(100):
+        if not server.is_running() or server.status() == psutil.STATUS_ZOMBIE:
+            return
+        time.sleep(0.05)
+    server.kill()
+    pytest.fail("it lived on")

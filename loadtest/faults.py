@@ -1,0 +1,62 @@
+"""What can be done to a rig in mid-run."""
+
+import time
+from collections.abc import Callable
+
+from loadtest.rig import Rig
+
+_PAST_THE_LEASE_SECONDS = 9
+
+
+def kill_decider(rig: Rig) -> None:
+    rig.clusters[-1].replicas("decider")[0].kill()
+
+
+def kill_backbone(rig: Rig) -> None:
+    rig.clusters[-1].replicas("backbone")[0].kill()
+
+
+def freeze_decider(rig: Rig) -> None:
+    decider = rig.clusters[-1].replicas("decider")[0]
+    decider.suspend()
+    time.sleep(_PAST_THE_LEASE_SECONDS)
+    decider.resume()
+
+
+def kill_cluster(rig: Rig) -> None:
+    rig.clusters.pop().kill()
+    rig.start_cluster()
+
+
+def upgrade(rig: Rig) -> None:
+    """A second cluster joins, they share the calls, and the first leaves."""
+    rig.start_cluster()
+    time.sleep(8)
+    rig.clusters.pop(0).stop()
+
+
+def restart_redis(rig: Rig) -> None:
+    with rig.redis_killed():
+        time.sleep(2)
+
+
+def drop_connections(rig: Rig) -> None:
+    for _ in range(10):
+        rig.redis.client_kill_filter(_type="normal", skipme=True)
+        time.sleep(0.3)
+
+
+def fill_redis(rig: Rig) -> None:
+    limit = rig.redis.config_get("maxmemory")["maxmemory"] or 0
+    rig.redis.config_set("maxmemory", 1)
+    time.sleep(4)
+    rig.redis.config_set("maxmemory", limit)
+
+
+FAULTS: dict[str, Callable[[Rig], None]] = {
+    fault.__name__.replace("_", "-"): fault
+    for fault in (
+        *(kill_decider, kill_backbone, freeze_decider, kill_cluster, upgrade),
+        *(restart_redis, drop_connections, fill_redis),
+    )
+}

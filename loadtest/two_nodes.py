@@ -1,0 +1,84 @@
+"""`python -m loadtest.two_nodes`: autoscaling under a rush and a lull, on two local Ray nodes."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from loadtest.rig import Rig
+from loadtest.run import play
+from loadtest.scripts import Script, bare_calls_a_core, unbroken_speech, write_scripts
+from loadtest.traffic import Traffic
+from ringtrue.backbones.catalog import find_weights
+from ringtrue_services.cli.output import print_json
+from ringtrue_services.local.ray_runtime import confined
+from ringtrue_services.serve.placement import Placement
+from ringtrue_services.settings import (
+    ClusterSettings,
+    DetectorSettings,
+    ModelSettings,
+    RedisSettings,
+)
+
+_NODE: dict[str, Any] = {"num_cpus": 2, "object_store_memory": 128 << 20}  # room for two replicas
+
+
+def rush_then_lull(rig: Rig, scripts: list[Script]) -> Counter[str]:
+    rush = round(0.9 * bare_calls_a_core(scripts))
+    fates = play(rig, scripts, Traffic(rush, seconds=45)).fates
+    return fates + play(rig, scripts, Traffic(6, seconds=85)).fates
+
+
+def changes_in_replicas(until: Future[Any]) -> Iterator[dict[str, float]]:
+    from ray.serve.context import _get_global_client
+
+    client: Any = _get_global_client()  # `serve.status` does not say where replicas run
+    began, last = time.monotonic(), None
+    while not until.done():
+        details = client.get_serve_details()["applications"]["ringtrue"]
+        nodes = {
+            f"{name}s": [r["node_id"] for r in each["replicas"] if r["state"] == "RUNNING"]
+            for name, each in details["deployments"].items()
+        }
+        counts = {name: len(own) for name, own in nodes.items()}
+        counts["nodes"] = len(set().union(*nodes.values()))
+        if counts != last:
+            yield {"seconds": round(time.monotonic() - began), **counts}
+        last = counts
+        time.sleep(1)
+
+
+def main() -> None:
+    model = ModelSettings(model_dir=find_weights(ModelSettings().backbone).parent)
+    detector = DetectorSettings().load(model.backbone)
+    scripts = write_scripts(unbroken_speech([]), 10, detector, model.load())
+    scaling = ClusterSettings(
+        max_backbone_replicas=2, max_decider_replicas=2, calls_a_decider=25, capacity=1e9
+    )
+    with TemporaryDirectory(prefix="ringtrue-", dir="/tmp") as name, confined(Path(name)):
+        import ray
+        from ray.cluster_utils import Cluster
+
+        from ringtrue_services.serve.application import deployed
+
+        rig = Rig(Path(name), [], None, persist=False)
+        head = _NODE | {"include_dashboard": False, "temp_dir": f"{name}/ray"}
+        cluster = Cluster(initialize_head=True, head_node_args=head, shutdown_at_exit=False)
+        try:
+            ray.init(cluster.address, logging_level=logging.ERROR)
+            store, placement = RedisSettings(redis=rig.url), Placement("cpu", 1, 0, 4)
+            with deployed(store, model, scaling, placement, detector), ThreadPoolExecutor() as pool:
+                cluster.add_node(**_NODE)
+                playing = pool.submit(rush_then_lull, rig, scripts)
+                replicas = list(changes_in_replicas(until=playing))
+            print_json({"replicas": replicas, "fates": playing.result()})
+        finally:
+            ray.shutdown()
+            rig.close()
+
+
+main()
