@@ -1,6 +1,7 @@
 """`python -m loadtest.two_nodes`: autoscaling under a rush and a lull, on two local Ray nodes."""
 
 import logging
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -66,7 +67,8 @@ def main() -> None:
         from ringtrue_services.serve.application import deployed
 
         rig = Rig(Path(name), [], None, persist=False)
-        head = _NODE | {"include_dashboard": False, "temp_dir": f"{name}/ray"}
+        os.environ["RAY_TMPDIR"] = name
+        head = _NODE | {"include_dashboard": False}
         cluster = Cluster(initialize_head=True, head_node_args=head, shutdown_at_exit=False)
         try:
             ray.init(cluster.address, logging_level=logging.ERROR)

@@ -29,7 +29,7 @@ def test_only_the_undisturbed_events_or_a_reason_keep_the_promise(call, events):
     decision, closed = events
 
     def ending(**changes):
-        return fate(call, [decision, closed.model_copy(update=changes)])
+        return fate(call, [decision, closed.model_validate(closed.model_dump() | changes)])
 
     assert fate(call, events) == KEPT
     assert not is_broken(ending(verdict="deferred", reason="overloaded"))
