@@ -62,9 +62,7 @@ class Admission:
             self._share = min(1.0, self._share + _RECOVERY_A_SECOND * elapsed)
         elif now < self._wary_until:
             self._share = max(_LEAST_SHARE, self._share - _RETREAT_A_SECOND * elapsed)
-        if self._is_stuck(
-            own.lag_seconds, elapsed
-        ):  # so the capacity is less than it is said to be
+        if self._is_stuck(own.lag_seconds, elapsed):  # so the capacity was overstated
             self._limit = _RELIEVED * min(self._limit, self._load)
         self._limit = max(1.0, min(self._limit, self.capacity))
         if own.lag_seconds >= LATE_SECONDS and self._load + 1 > self._limit:

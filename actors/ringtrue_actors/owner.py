@@ -53,8 +53,7 @@ class Owner:
     @property
     def lag_seconds(self) -> float:
         """How long entries wait, from entering Redis until they have been dealt with."""
-        waited = self._unix_ms() - self._working_from if self._working_from else 0
-        return max(self._last_lag_ms, waited) / 1000
+        return max(self._last_lag_ms, self._waited_ms()) / 1000
 
     def loads(self) -> dict[Line, float]:
         """Of each open call."""
@@ -67,12 +66,14 @@ class Owner:
                 if entries := await self._inbox.take(self._patience()):
                     self._working_from = unix_ms_of(entries[0][0].decode())
                     await self._process(entries)
-                self._last_lag_ms = self._unix_ms() - (self._working_from or self._unix_ms())
-                self._working_from = None
+                self._last_lag_ms, self._working_from = self._waited_ms(), None
                 if self._commit_is_due():
                     await self._commit()
                 if not entries and self._deadlines():
                     await self._store.tick()
+
+    def _waited_ms(self) -> float:
+        return self._unix_ms() - self._working_from if self._working_from else 0.0
 
     async def _restore(self) -> None:
         self._now, checkpoints = await self._store.load()

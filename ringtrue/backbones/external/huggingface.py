@@ -15,8 +15,9 @@ from ringtrue.backbones.external.hf_folder import (
 from ringtrue.backbones.external.hf_hub import fetch_descriptions, fetch_weights
 from ringtrue.backbones.external.probing import noise, try_on
 from ringtrue.backbones.external.reading import Reading
-from ringtrue.backbones.external.spelling import Options, absolute, exists, parse
+from ringtrue.backbones.external.spelling import Options, exists, parse
 from ringtrue.backbones.external.versions import opening, stamp, version
+from ringtrue.backbones.locations import absolute
 from ringtrue.backbones.protocol import Backbone, BackboneSpec
 from ringtrue.errors import RingtrueError
 

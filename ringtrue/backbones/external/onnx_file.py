@@ -13,8 +13,9 @@ from ringtrue.backbones.external.framing import Framing
 from ringtrue.backbones.external.onnx_graph import Graph, data_files
 from ringtrue.backbones.external.probing import find_scale, probes, try_on
 from ringtrue.backbones.external.reading import Reading, Scale
-from ringtrue.backbones.external.spelling import Options, absolute, parse
+from ringtrue.backbones.external.spelling import Options, parse
 from ringtrue.backbones.external.versions import Stamp, stamp, version
+from ringtrue.backbones.locations import absolute
 from ringtrue.backbones.protocol import Backbone, BackboneSpec
 from ringtrue.errors import RingtrueError
 

@@ -2,11 +2,11 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from ringtrue.backbones.locations import absolute
 from ringtrue.errors import RingtrueError, explain
 
 _BEFORE_A_KEY = re.compile(r",\s*(?=[\w-]+\s*=)")
@@ -45,11 +45,6 @@ def parse(text: str, kind: type[_Options], example: str) -> tuple[str, _Options]
         return location, kind.model_validate(given)
     except ValidationError as error:
         raise RingtrueError(f"A backbone option is wrong ({explain(error)}). {remedy}") from error
-
-
-def absolute(location: str) -> Path:
-    # Path.expanduser would raise on an unknown user; this leaves a path that is not found.
-    return Path(os.path.expanduser(location)).absolute()  # noqa: PTH111
 
 
 def exists(location: str) -> bool:

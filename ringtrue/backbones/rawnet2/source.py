@@ -5,10 +5,10 @@ import zipfile
 import zlib
 from dataclasses import dataclass, field
 from io import BytesIO
-from os.path import expanduser
 from pathlib import Path
 
 from ringtrue.backbones.aasist.columns import STEPS
+from ringtrue.backbones.locations import absolute
 from ringtrue.backbones.protocol import Backbone, BackboneSpec
 from ringtrue.errors import RingtrueError
 
@@ -47,8 +47,7 @@ class Source:
 def read_source(location: str) -> Source:
     if not location:
         raise RingtrueError(f"RawNet2 needs the path of its checkpoint. {REMEDY}")
-    # Path.expanduser would raise on an unknown user; this leaves a path that is not found.
-    path = Path(expanduser(location)).absolute()  # noqa: PTH111
+    path = absolute(location)
     try:
         content = path.read_bytes()
     except OSError as error:

@@ -1,9 +1,9 @@
 """The encoder's pinned weights, and the head that goes on them. Nothing here imports torch."""
 
 from dataclasses import dataclass
-from os.path import expanduser
 from pathlib import Path
 
+from ringtrue.backbones.locations import absolute
 from ringtrue.backbones.protocol import Backbone, BackboneSpec
 from ringtrue.backbones.telephone.head import Head, read_head
 from ringtrue.backbones.weights import Weights, locate
@@ -50,6 +50,5 @@ class TelephoneSource:
 
 
 def read_source(location: str) -> TelephoneSource:
-    # Path.expanduser would raise on an unknown user; this leaves a path that is not found.
-    own = Path(expanduser(location)).absolute() if location else None  # noqa: PTH111
+    own = absolute(location) if location else None
     return TelephoneSource(*read_head(own or _SHIPPED), own)
