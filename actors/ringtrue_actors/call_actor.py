@@ -20,6 +20,7 @@ Score = Callable[[Request], Awaitable[Result]]
 
 # Gating more audio than this in one go would hold up every other call on the event loop.
 _INLINE_BYTES = 16_000
+_UNBROKEN_BYTES = 1000  # then others get a turn: a full mailbox must not starve the lease renewal
 
 
 class CallActor:
@@ -57,20 +58,25 @@ class CallActor:
         self._changes = Changes()
 
     async def run(self) -> NoReturn:
+        unbroken_bytes = 0
         while True:
             chunk, now = await self._mailbox.get()
             work = self.line.deliver(chunk, now) if chunk else self.line.advance(now)
+            size = len(chunk.audio or b"") if chunk else 0
             try:
-                await self._drive(
-                    work, bulky=bool(chunk and len(chunk.audio or b"") > _INLINE_BYTES)
-                )
+                await self._drive(work, bulky=size > _INLINE_BYTES)
             except Exception:
                 # Raising would fail the partition, and again on every replay.
                 logger.exception("The engine failed on the call %r", self.line.key.call_id)
                 self.line.defer(Reason.INTERNAL_ERROR)
             self._collect(now)
             self._mailbox.task_done()
-            await asyncio.sleep(0)  # a full mailbox must not starve the lease renewal
+            unbroken_bytes += size
+            if self._mailbox.empty() or unbroken_bytes > _UNBROKEN_BYTES:
+                unbroken_bytes = 0
+                self._meter.note(self.line, now)
+                if not self._mailbox.empty():
+                    await asyncio.sleep(0)
 
     async def _drive(self, work: Work[None], bulky: bool) -> None:
         result = None
@@ -84,8 +90,8 @@ class CallActor:
 
     def _collect(self, now: Moment) -> None:
         line = self.line
-        if line.open and line.open.call:
-            self._meter.note(line.open.call, now)
+        if not (line.events or line.rejections):
+            return
         self._changes.events += [Caused(event, now) for event in line.events]
         self._changes.rejections += [rejection.of(now.entry_id) for rejection in line.rejections]
         line.events.clear()

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 
 from ringtrue.audio.pcm import SAMPLE_RATE
-from ringtrue.decision.call import CallState
-from ringtrue.decision.line import Moment, unix_ms_of
+from ringtrue.decision.line import Line, Moment, unix_ms_of
 
 _MEMORY_SECONDS = 5
 _QUIET_MS = 1500  # a sender that has stopped costs nothing
@@ -25,8 +24,9 @@ class LoadMeter:
     def _faded(self, now: Moment) -> float:
         return self.load * math.exp(-max(0, now.unix_ms - self.unix_ms) / 1000 / _MEMORY_SECONDS)
 
-    def note(self, call: CallState, now: Moment) -> None:
-        if call.evidence is None:
+    def note(self, line: Line, now: Moment) -> None:
+        call = line.open and line.open.call
+        if call is None or call.evidence is None:
             return
         prefix = call.evidence.prefix
         speech = (prefix.earlier + len(prefix.speech)) / SAMPLE_RATE

@@ -99,10 +99,10 @@ class Owner:
             if chunk:
                 self._tell(chunk.key, chunk)
         await self._catch_up()
-        for key, deadline in self._deadlines().items():
-            if deadline <= self._now.clock:
+        if overdue := [key for key, due in self._deadlines().items() if due <= self._now.clock]:
+            for key in overdue:
                 self._tell(key, None)
-        await self._catch_up()
+            await self._catch_up()
 
     async def _meet(self, keys: Iterable[CallKey]) -> None:
         """Give each unknown call an actor, which knows whether its ids have closed before."""

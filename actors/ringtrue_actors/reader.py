@@ -12,7 +12,7 @@ from ringtrue_actors.inbox import Inbox, size_of
 logger = logging.getLogger(__name__)
 
 _BLOCK_MS = 100  # also how long a new or emptied inbox may wait to be read for
-_PACE_SECONDS = 0.02  # a read costs much the same for one entry as for many
+_PACE_SECONDS = 0.045  # a read, and waking an owner, cost much the same for one entry as for many
 _MOST_ENTRIES = 64
 _MOST_BYTES = 1 << 20  # from one stream in one read, judged by the last
 _RETRY_SECONDS = 0.5

@@ -28,7 +28,7 @@ class Listener:
         if rate != self.resampler.rate:
             self._queue(self.resampler.flush())
             self.resampler = Resampler(rate)
-        self._queue(self.resampler.push(samples))
+        self._queue(self.resampler.push(samples, at_least=BLOCK - len(self.pending)))
         while len(self.pending) >= BLOCK:
             yield self._next_block()
 
@@ -44,7 +44,8 @@ class Listener:
         yield from self.finish()
 
     def _queue(self, samples: Pcm) -> None:
-        self.pending = np.concatenate([self.pending, samples])
+        if len(samples):
+            self.pending = np.concatenate([self.pending, samples])
 
     def _next_block(self) -> Pcm:
         block, self.pending = self.pending[:BLOCK], self.pending[BLOCK:]

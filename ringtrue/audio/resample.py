@@ -48,12 +48,13 @@ class Resampler:
     tail_start: int = 0
     produced: int = 0
 
-    def push(self, samples: Pcm) -> Pcm:
-        """Return the output that `samples` complete."""
+    def push(self, samples: Pcm, at_least: int = 0) -> Pcm:
+        """Return the output that `samples` complete, unless there is too little to be worth it."""
         if self.rate == self.target:
             return samples
         self.tail = np.concatenate([self.tail, samples])
-        return self._produce_until(self._owed() - _design(self.rate, self.target).delay)
+        end = self._owed() - _design(self.rate, self.target).delay
+        return self._produce_until(end) if end - self.produced >= at_least else no_samples()
 
     def flush(self) -> Pcm:
         """Return the rest of the output, as if silence followed."""
