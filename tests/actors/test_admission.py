@@ -30,17 +30,26 @@ def test_catching_up_after_a_failover_turns_nobody_away(decider):
         assert (decider.beat(70, lag / 2), decider.admitted(10)) == (0, 10)
 
 
-def test_a_cluster_that_is_on_time_is_trusted_over_its_estimate(decider):
-    assert (decider.beat(150, 0.1), decider.admitted(10)) == (0, 10)
+def test_a_rush_is_turned_away_before_it_has_made_anyone_late(decider):
+    assert (decider.beat(105, 0.1), decider.admitted(10)) == (0, 10)
+    assert (decider.beat(115, 0.1), decider.admitted(10)) == (0, 0)
 
 
 def test_once_late_and_full_it_admits_only_what_fits_for_as_long_as_the_rush_lasts(decider):
     assert (decider.beat(60, 1, elsewhere=45), decider.admitted(10)) == (0, 0)
     for _ in range(100):
-        assert (decider.beat(97, 0.1), decider.admitted(10)) == (0, 3)
+        assert (decider.beat(90, 0.1), decider.admitted(20)) == (0, 10)
     for _ in range(31):
         decider.beat(50, 0.1)
-    assert (decider.beat(150, 0.1), decider.admitted(10)) == (0, 10)
+    assert (decider.beat(95, 0.1), decider.admitted(10)) == (0, 10)
+
+
+def test_a_capacity_that_was_understated_is_outgrown_while_calls_are_on_time(decider):
+    load = 120
+    for _ in range(120):
+        decider.beat(load, 0.1)
+        load += decider.admitted(200 - load)
+    assert load == 200
 
 
 def test_admitted_calls_are_shed_only_when_far_behind_and_each_decider_sheds_its_share(decider):
@@ -49,10 +58,10 @@ def test_admitted_calls_are_shed_only_when_far_behind_and_each_decider_sheds_its
 
 
 def test_a_capacity_that_was_overstated_is_found_out_and_later_forgiven(decider):
-    shed = [decider.beat(50, 3 + second / 10) for second in range(31)]
-    assert (sum(shed[:-1]), shed[-1]) == (0, pytest.approx(18))
+    shed = [decider.beat(50, 3 + second / 10) for second in range(62)]
+    assert (sum(shed[:-1]), shed[-1]) == (0, pytest.approx(10))
     assert (decider.beat(40, 1), decider.admitted(10)) == (0, 0)
-    for _ in range(30):
+    for _ in range(90):
         decider.beat(40, 0.1)
     assert (decider.beat(70, 1), decider.admitted(5)) == (0, 5)
 
@@ -74,9 +83,9 @@ def test_it_does_not_shed_again_on_the_others_stale_reports(decider):
 
 def test_while_a_rush_keeps_it_late_it_admits_fewer_so_as_to_catch_up(decider):
     decider.beat(120, 1)
-    for _ in range(5):
+    for _ in range(6):
         decider.beat(60, 1)
     assert decider.admitted(10) == 0
-    for _ in range(20):
+    for _ in range(30):
         decider.beat(60, 0.1)
     assert decider.admitted(10) == 10
