@@ -84,6 +84,8 @@ class Decider:
     async def _keep_trimming(self) -> NoReturn:
         while True:
             await asyncio.sleep(self._config.lease_ms / 1000)
+            if 0 not in self._owning:  # one decider is enough
+                continue
             try:
                 if dropped := await self._config.retention.trim(self._redis, self._config.keys):
                     logger.warning("Dropped %d decisions that a consumer group never read", dropped)

@@ -31,9 +31,6 @@ class PartitionStatus:
     backlog: int
     """Entries that no commit has covered yet."""
 
-    backlog_seconds: float
-    """The age of the oldest of them."""
-
 
 async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
     recorded: Any = await redis.get(keys.partition_count)
@@ -42,18 +39,24 @@ async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
             pipeline.get(keys.lease(partition))
             pipeline.hlen(keys.checkpoints(partition))
             pipeline.xlen(keys.audio(partition))
+        replies = await pipeline.execute()
+    return [
+        PartitionStatus(owner and owner.decode(), open_calls, backlog)
+        for owner, open_calls, backlog in zip(*[iter(replies)] * 3, strict=True)
+    ]
+
+
+async def read_backlog_seconds(redis: Redis, keys: Keys, partitions: int) -> list[float]:
+    """The age of each partition's oldest entry. Dear, since the entries come with their audio."""
+    async with in_time(), redis.pipeline(transaction=False) as pipeline:
+        for partition in range(partitions):
             pipeline.xrange(keys.audio(partition), count=1)
         pipeline.time()
-        *replies, (seconds, microseconds) = await pipeline.execute()
+        *oldest, (seconds, microseconds) = await pipeline.execute()
     now = seconds + microseconds / 1e6
     return [
-        PartitionStatus(
-            owner and owner.decode(),
-            open_calls,
-            backlog,
-            round(max(0, now - unix_ms_of(oldest[0][0].decode()) / 1000), 3) if oldest else 0.0,
-        )
-        for owner, open_calls, backlog, oldest in zip(*[iter(replies)] * 4, strict=True)
+        round(max(0, now - unix_ms_of(entries[0][0].decode()) / 1000), 3) if entries else 0.0
+        for entries in oldest
     ]
 
 

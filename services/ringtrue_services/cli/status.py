@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
@@ -14,21 +14,26 @@ if TYPE_CHECKING:
     from ringtrue_actors.store.leases import Standing
     from ringtrue_actors.store.namespace import PartitionStatus
 
-_Found = tuple[list["PartitionStatus"], dict[str, "Standing"]]
+
+class _Found(NamedTuple):
+    partitions: list["PartitionStatus"]
+    backlog_seconds: list[float]
+    standings: dict[str, "Standing"]
 
 
 def status(output: OutputSettings, store: RedisSettings) -> None:
     """Show partitions, owners, lag and open calls. Exits with 1 if a partition has no owner."""
     import asyncio
 
-    partitions, standings = asyncio.run(_read(store))
+    partitions, ages, standings = found = asyncio.run(_read(store))
     if output.json_lines:
-        for number, partition in enumerate(partitions):
+        for number, (partition, age) in enumerate(zip(partitions, ages, strict=True)):
             standing = standings.get(partition.owner or "")
-            lag = round(standing.lag_seconds, 3) if standing else partition.backlog_seconds
-            print_json({"partition": number, **asdict(partition), "lag_seconds": lag})
+            lag = round(standing.lag_seconds, 3) if standing else age
+            times = {"backlog_seconds": age, "lag_seconds": lag}
+            print_json({"partition": number, **asdict(partition), **times})
     else:
-        _describe((partitions, standings))
+        _describe(found)
     if not all(partition.owner for partition in partitions):
         raise typer.Exit(1)
 
@@ -36,13 +41,14 @@ def status(output: OutputSettings, store: RedisSettings) -> None:
 async def _read(store: RedisSettings) -> _Found:
     from ringtrue.wire.connection import connect_async, reaching, without_secrets
     from ringtrue.wire.keys import Keys
-    from ringtrue_actors.store.namespace import read_standings, read_status
+    from ringtrue_actors.store.namespace import read_backlog_seconds, read_standings, read_status
 
     keys = Keys(store.namespace)
     with reaching(store.url):
         async with connect_async(store.url) as redis:
             if partitions := await read_status(redis, keys):
-                return partitions, await read_standings(redis, keys)
+                ages = await read_backlog_seconds(redis, keys, len(partitions))
+                return _Found(partitions, ages, await read_standings(redis, keys))
     raise RingtrueError(
         f"No cluster has used the namespace '{store.namespace}' at {without_secrets(store.url)}. "
         "Check --redis and --namespace."
@@ -50,7 +56,7 @@ async def _read(store: RedisSettings) -> _Found:
 
 
 def _describe(found: _Found) -> None:
-    partitions, standings = found
+    partitions, ages, standings = found
     table = new_table(
         "owner", "partitions", numbers=("open calls", "load", "lag", "backlog", "oldest entry")
     )
@@ -64,7 +70,7 @@ def _describe(found: _Found) -> None:
             f"{standing.load:.0f} of {standing.capacity or 0:.0f}" if standing else "-",
             f"{standing.lag_seconds:.2f} s" if standing else "-",
             str(sum(each.backlog for each in own.values())),
-            f"{max(each.backlog_seconds for each in own.values()):.1f} s",
+            f"{max(ages[number] for number in own):.1f} s",
         )
     print_table(table)
 
