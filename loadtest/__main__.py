@@ -76,7 +76,7 @@ def loadtest(load: LoadSettings, model: ModelSettings, deciding: DetectorSetting
     if lasts > _LONGEST_SECONDS:
         raise RingtrueError(f"A call would last {lasts:g} s, and {_LONGEST_SECONDS} is the most.")
     interrupt_once()
-    speech, detector = unbroken_speech(load.speech or []), deciding.load(model.backbone)
+    speech, detector = unbroken_speech(tuple(load.speech or ())), deciding.load(model.backbone)
     scripts = write_scripts(speech, load.call_seconds, detector, model.load())
     bare = bare_calls_a_core(scripts) * cpu_count()
     about: dict[str, Any] = {

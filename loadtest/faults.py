@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 
 from loadtest.rig import Rig
+from loadtest.scripts import RATE, unbroken_speech
+from ringtrue.client import Client
 
 _PAST_THE_LEASE_SECONDS = 9
 
@@ -53,10 +55,21 @@ def fill_redis(rig: Rig) -> None:
     rig.redis.config_set("maxmemory", limit)
 
 
+def too_fast(rig: Rig) -> None:
+    """One more caller sends ten minutes of speech at once."""
+    speech = unbroken_speech(())
+    with (
+        Client(rig.url) as client,
+        client.call("hasty", encoding="mulaw", sample_rate=RATE) as call,
+    ):
+        for _ in range(600 * RATE // len(speech)):
+            call.send(speech)
+
+
 FAULTS: dict[str, Callable[[Rig], None]] = {
     fault.__name__.replace("_", "-"): fault
     for fault in (
         *(kill_decider, kill_backbone, freeze_decider, kill_cluster, upgrade),
-        *(restart_redis, drop_connections, fill_redis),
+        *(restart_redis, drop_connections, fill_redis, too_fast),
     )
 }

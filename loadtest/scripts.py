@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -42,9 +43,10 @@ class Script:
         return len(self.audio) / RATE
 
 
-def unbroken_speech(files: Sequence[Path]) -> bytes:
+@cache
+def unbroken_speech(files: tuple[Path, ...]) -> bytes:
     """The recordings with their pauses cut out: a caller who costs the most that one can."""
-    files = files or sorted(_PROMPTS.glob("demo-[cei]*.wav"))
+    files = files or tuple(sorted(_PROMPTS.glob("demo-[cei]*.wav")))
     if not files:
         raise RingtrueError("Install asterisk-core-sounds-en-wav, or give recordings as --speech.")
     blocks = [np.zeros(0, np.int16)]
