@@ -18,9 +18,11 @@ from ringtrue.backbones.catalog import find_weights
 from ringtrue_services.cli.output import print_json
 from ringtrue_services.local.ray_runtime import confined
 from ringtrue_services.serve.placement import Placement
+from ringtrue_services.serve.plan import Plan
 from ringtrue_services.settings import (
     ClusterSettings,
     DetectorSettings,
+    LogSettings,
     ModelSettings,
     RedisSettings,
 )
@@ -56,7 +58,7 @@ def changes_in_replicas(until: Future[Any]) -> Iterator[dict[str, float]]:
 def main() -> None:
     model = ModelSettings(model_dir=find_weights(ModelSettings().backbone).parent)
     detector = DetectorSettings().load(model.backbone)
-    scripts = write_scripts(unbroken_speech([]), 10, detector, model.load())
+    scripts = write_scripts(unbroken_speech(()), 10, detector, model.load())
     scaling = ClusterSettings(
         max_backbone_replicas=2, max_decider_replicas=2, calls_a_decider=25, capacity=1e9
     )
@@ -73,7 +75,8 @@ def main() -> None:
         try:
             ray.init(cluster.address, logging_level=logging.ERROR)
             store, placement = RedisSettings(redis=rig.url), Placement("cpu", 1, 0, 4)
-            with deployed(store, model, scaling, placement, detector), ThreadPoolExecutor() as pool:
+            plan = Plan(store, model, scaling, LogSettings(), placement, detector)
+            with deployed(plan), ThreadPoolExecutor() as pool:
                 cluster.add_node(**_NODE)
                 playing = pool.submit(rush_then_lull, rig, scripts)
                 replicas = list(changes_in_replicas(until=playing))

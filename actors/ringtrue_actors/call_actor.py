@@ -12,6 +12,7 @@ from ringtrue.decision.work import Work, advance
 from ringtrue.wire.chunk import Chunk
 from ringtrue.wire.event import Reason
 from ringtrue_actors.load import LoadMeter
+from ringtrue_actors.logs import current_call
 from ringtrue_actors.store.partition import Caused, Changes
 
 logger = logging.getLogger(__name__)
@@ -58,6 +59,7 @@ class CallActor:
         self._changes = Changes()
 
     async def run(self) -> NoReturn:
+        current_call.set(self.line.key)
         unbroken_bytes = 0
         while True:
             chunk, now = await self._mailbox.get()
@@ -67,7 +69,7 @@ class CallActor:
                 await self._drive(work, bulky=size > _INLINE_BYTES)
             except Exception:
                 # Raising would fail the partition, and again on every replay.
-                logger.exception("The engine failed on the call %r", self.line.key.call_id)
+                logger.exception("The engine failed")
                 self.line.defer(Reason.INTERNAL_ERROR)
             self._collect(now)
             self._mailbox.task_done()

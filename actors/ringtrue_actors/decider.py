@@ -22,6 +22,7 @@ from ringtrue_actors.batcher import Batcher
 from ringtrue_actors.inbox import Inbox
 from ringtrue_actors.owner import Owner
 from ringtrue_actors.reader import Reader
+from ringtrue_actors.store.counters import declare_calibrations
 from ringtrue_actors.store.leases import Leases, Standing
 from ringtrue_actors.store.namespace import claim_namespace
 from ringtrue_actors.store.partition import FencedError, PartitionStore
@@ -53,6 +54,7 @@ class Decider:
         self._new_line = partial(
             Line, detector=detector, waits=config.waits, admit=self._admission.admit
         )
+        self._calibrations = {each.label for each in (detector.default, *detector.named.values())}
         self._batcher = batcher
         self._leases = Leases(redis, config.keys, config.partitions, config.lease_ms)
         self._reader = Reader(redis)
@@ -67,7 +69,7 @@ class Decider:
             async with self._tasks:
                 self._tasks.create_task(self._batcher.run())
                 self._tasks.create_task(self._reader.run())
-                self._tasks.create_task(self._keep_trimming())
+                self._tasks.create_task(self._keep_house())
                 await self._keep_leases()
         finally:
             with suppress(RedisError):  # the leases then simply run out
@@ -81,16 +83,17 @@ class Decider:
                 logger.warning("Cannot renew the leases: %s", error)
             await asyncio.sleep(self._config.lease_ms / 1000 / _RENEWALS_PER_LEASE)
 
-    async def _keep_trimming(self) -> NoReturn:
+    async def _keep_house(self) -> NoReturn:
+        redis, keys = self._redis, self._config.keys
         while True:
-            await asyncio.sleep(self._config.lease_ms / 1000)
-            if 0 not in self._owning:  # one decider is enough
-                continue
             try:
-                if dropped := await self._config.retention.trim(self._redis, self._config.keys):
-                    logger.warning("Dropped %d decisions that a consumer group never read", dropped)
+                # One decider is enough to trim.
+                if 0 in self._owning and (lost := await self._config.retention.trim(redis, keys)):
+                    logger.warning("Dropped %d decisions that a consumer group never read", lost)
+                await declare_calibrations(redis, keys, self._calibrations)
             except RedisError as error:
-                logger.warning("Cannot trim the decisions: %s", error)
+                logger.warning("Cannot tidy the decisions and counters: %s", error)
+            await asyncio.sleep(self._config.lease_ms / 1000)
 
     async def _heartbeat(self) -> None:
         # Every time, because a Redis that restarts empty has forgotten the count.

@@ -25,7 +25,7 @@ class LoadMeter:
         return self.load * math.exp(-max(0, now.unix_ms - self.unix_ms) / 1000 / _MEMORY_SECONDS)
 
     def note(self, line: Line, now: Moment) -> None:
-        call = line.open and line.open.call
+        call = line.open.call if line.open else None
         if call is None or call.evidence is None:
             return
         prefix = call.evidence.prefix

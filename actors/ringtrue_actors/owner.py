@@ -17,6 +17,7 @@ from ringtrue.wire.chunk import CallKey, Chunk
 from ringtrue.wire.entry import Rejection, read_entry
 from ringtrue_actors.call_actor import CallActor, Score
 from ringtrue_actors.inbox import Entry, Inbox
+from ringtrue_actors.logs import log_committed
 from ringtrue_actors.store.partition import Changes, PartitionStore
 
 logger = logging.getLogger(__name__)
@@ -83,7 +84,7 @@ class Owner:
             try:
                 line.resume(OPEN_LINE.unpack(checkpoint))
             except UnreadableCheckpointError as error:
-                logger.error("Cannot read the checkpoint of the call %r: %s", key.call_id, error)
+                logger.error("Cannot read a checkpoint: %s", error, extra=key._asdict())
                 line.resume_blind(self._now)
                 self._tell(key, None)
         await self._catch_up()
@@ -146,6 +147,7 @@ class Owner:
         for key in sorted(self._changed, key=repr):
             self._actors[key].hand_over(changes)
         await self._store.commit(changes, self._committed, self._now)
+        log_committed(changes)
         for key in self._changed:
             if not self._actors[key].line.open:
                 del self._actors[key]

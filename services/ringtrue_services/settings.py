@@ -27,6 +27,18 @@ class Settings(
     pass
 
 
+def variable_of(field: str) -> str:
+    return f"RINGTRUE_{field.upper()}"
+
+
+class LogSettings(Settings, frozen=True):
+    log_level: Literal["info", "warning", "error"] = "warning"
+    """info adds a line for each event and each rejected entry, with its call id."""
+
+    log_file: Path | None = None
+    """A file to append the log to, as JSON lines. Default: standard error."""
+
+
 class OutputSettings(Settings, frozen=True):
     json_lines: bool = Field(default=False, alias="json")
     """Print one JSON object a line, and nothing else, on standard output."""
@@ -234,6 +246,9 @@ class ClusterSettings(Settings, frozen=True):
 
     max_open_calls: int = Field(default=20_000, ge=1)
     """For each decider. Further calls are closed at once, as overloaded."""
+
+    replica_metrics_port: int | None = Field(default=None, ge=1, le=65_000)
+    """Each replica serves its own metrics on the first free port from this one. Default: none."""
 
     keep_decisions_hours: float = Field(default=24, gt=0, le=87_600)
     """How long decisions stay in Redis."""

@@ -10,9 +10,8 @@ from redis import RedisError
 
 from ringtrue.wire.connection import connect_async
 from ringtrue.wire.keys import Keys
-from ringtrue_actors.store.counters import read_tally
 from ringtrue_actors.store.namespace import read_status
-from ringtrue_services.metrics import Snapshot
+from ringtrue_services.metrics.committed import Snapshot
 
 
 def build_web_app(redis_url: str, keys: Keys) -> FastAPI:
@@ -40,7 +39,7 @@ def build_web_app(redis_url: str, keys: Keys) -> FastAPI:
 
     @app.get("/metrics")
     async def metrics() -> Response:
-        snapshot = Snapshot(await read_tally(redis, keys), await read_status(redis, keys))
+        snapshot = await Snapshot.read(redis, keys)
         return Response(generate_latest(snapshot), media_type=CONTENT_TYPE_LATEST)
 
     return app

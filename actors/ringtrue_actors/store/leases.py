@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from redis.asyncio import Redis
 
 from ringtrue.wire.keys import Keys
+from ringtrue_actors.store.counters import LEASES_TAKEN, field_name
 from ringtrue_actors.store.scripts import load_script
 
 
@@ -59,8 +60,8 @@ class Leases:
     async def renew(self, standing: Standing) -> Holding:
         leases = map(self._keys.lease, self._partitions)
         share, held, now, others = await self._renew(
-            [self._keys.deciders, self._keys.standings, *leases],
-            [self.token, self._lease_ms, standing.model_dump_json()],
+            [self._keys.deciders, self._keys.standings, self._keys.counters, *leases],
+            [self.token, self._lease_ms, standing.model_dump_json(), field_name(LEASES_TAKEN)],
         )
         self._clock_offset_ms = now - 1000 * time.monotonic()
         standings = list(map(Standing.read, others))

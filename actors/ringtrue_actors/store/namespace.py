@@ -9,7 +9,7 @@ from ringtrue.decision.line import unix_ms_of
 from ringtrue.errors import RingtrueError
 from ringtrue.wire.connection import in_time
 from ringtrue.wire.keys import Keys
-from ringtrue_actors.store.leases import Standing
+from ringtrue_actors.store.leases import Leases, Standing
 
 
 async def claim_namespace(redis: Redis, keys: Keys, partitions: int) -> None:
@@ -22,6 +22,12 @@ async def claim_namespace(redis: Redis, keys: Keys, partitions: int) -> None:
             f"The namespace '{keys.namespace}' has {int(recorded)} partitions, not {partitions}. "
             f"Use --partitions {int(recorded)}, or another --namespace."
         )
+
+
+async def join_namespace(redis: Redis, keys: Keys, partitions: int) -> None:
+    """Raise now whatever would stop a decider from working in this Redis."""
+    await Leases(redis, keys, 1, 1).release([0])  # frees nothing, and proves that scripts run
+    await claim_namespace(redis, keys, partitions)
 
 
 @dataclass(frozen=True)

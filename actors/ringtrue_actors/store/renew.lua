@@ -1,12 +1,12 @@
 #!lua flags=allow-oom
 -- One decider's heartbeat: renews its leases, and takes free partitions up to its fair share.
 --
--- KEYS: the set of deciders, the hash of their standings, then every partition's lease.
--- ARGV: the token, the lease in ms, this decider's standing.
+-- KEYS: the set of deciders, the hash of their standings, the counters, then every partition's lease.
+-- ARGV: the token, the lease in ms, this decider's standing, the counter of leases taken.
 -- Returns the fair share, the partitions that it now holds, which may be more, the time, and the
 -- other deciders' standings.
 
-local token, lease_ms, partitions = ARGV[1], tonumber(ARGV[2]), #KEYS - 2
+local token, lease_ms, partitions = ARGV[1], tonumber(ARGV[2]), #KEYS - 3
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
@@ -32,14 +32,15 @@ local share = math.floor(partitions / #deciders) + (rank < partitions % #decider
 
 local held = {}
 for partition = 0, partitions - 1 do
-  if redis.call('GET', KEYS[partition + 3]) == token then
-    redis.call('PEXPIRE', KEYS[partition + 3], lease_ms)
+  if redis.call('GET', KEYS[partition + 4]) == token then
+    redis.call('PEXPIRE', KEYS[partition + 4], lease_ms)
     held[#held + 1] = partition
   end
 end
 for partition = 0, partitions - 1 do
-  if #held < share and redis.call('SET', KEYS[partition + 3], token, 'NX', 'PX', lease_ms) then
+  if #held < share and redis.call('SET', KEYS[partition + 4], token, 'NX', 'PX', lease_ms) then
     held[#held + 1] = partition
+    redis.call('HINCRBY', KEYS[3], ARGV[4], 1)
   end
 end
 return {share, held, now, others}

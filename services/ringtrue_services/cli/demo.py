@@ -13,6 +13,7 @@ from ringtrue_services.settings import (
     ClusterSettings,
     DetectorSettings,
     HttpSettings,
+    LogSettings,
     ModelSettings,
     OutputSettings,
     PlaySettings,
@@ -41,8 +42,8 @@ def demo(
     with TemporaryDirectory() as folder:
         calls = names or [path.name for path in record_calls(Path(folder), err.print)]
         err.print("Starting Redis and Ray Serve...")
-        http = HttpSettings(port=0)
-        with local_cluster(RedisSettings(), http, model, deciding, ClusterSettings()) as running:
+        http, cluster, log = HttpSettings(port=0), ClusterSettings(), LogSettings()
+        with local_cluster(RedisSettings(), http, model, deciding, cluster, log) as running:
             err.print(f"Playing {len(calls)} calls into {running.redis}, in real time.\n")
             with chdir("." if names else folder):
                 store = RedisSettings(redis=running.redis)

@@ -12,7 +12,9 @@ from ringtrue_services.cli.calibrate import calibrate
 from ringtrue_services.cli.degrade import degrade
 from ringtrue_services.cli.demo import demo
 from ringtrue_services.cli.detect import detect
+from ringtrue_services.cli.download import download
 from ringtrue_services.cli.evaluate import evaluate
+from ringtrue_services.cli.exporter import exporter
 from ringtrue_services.cli.options import with_settings
 from ringtrue_services.cli.output import print_error
 from ringtrue_services.cli.score import score
@@ -22,7 +24,10 @@ from ringtrue_services.cli.train import train
 from ringtrue_services.cli.up import up
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (detect, score, up, status, send, demo, calibrate, evaluate, train, degrade, bench):
+for command in (
+    *(detect, score, up, exporter, status, send, demo),
+    *(calibrate, evaluate, train, degrade, bench, download),
+):
     app.command()(with_settings(command))
 
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from ringtrue.errors import RingtrueError
-from ringtrue_services.settings import Settings
+from ringtrue_services.settings import Settings, variable_of
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -48,7 +48,7 @@ def _flag(field: str) -> str:
 
 
 def _option(parameter: str, field: str, info: FieldInfo) -> inspect.Parameter:
-    option = typer.Option(_flag(field), envvar=f"RINGTRUE_{field.upper()}", help=info.description)
+    option = typer.Option(_flag(field), envvar=variable_of(field), help=info.description)
     return inspect.Parameter(
         parameter,
         inspect.Parameter.KEYWORD_ONLY,

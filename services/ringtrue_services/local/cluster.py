@@ -11,16 +11,17 @@ from ringtrue.backbones.catalog import find_weights, portable_name
 from ringtrue.errors import RingtrueError
 from ringtrue.wire.connection import connect_async, reaching
 from ringtrue.wire.keys import DEFAULT_REDIS_PORT, Keys
-from ringtrue_actors.store.leases import Leases
-from ringtrue_actors.store.namespace import claim_namespace, read_status
+from ringtrue_actors.store.namespace import join_namespace, read_status
 from ringtrue_services.local.http_server import serving
 from ringtrue_services.local.ray_runtime import private_ray
 from ringtrue_services.local.redis_server import private_redis
 from ringtrue_services.serve.placement import Placement
+from ringtrue_services.serve.plan import Plan
 from ringtrue_services.settings import (
     ClusterSettings,
     DetectorSettings,
     HttpSettings,
+    LogSettings,
     ModelSettings,
     RedisSettings,
 )
@@ -42,6 +43,7 @@ def local_cluster(
     model: ModelSettings,
     deciding: DetectorSettings,
     cluster: ClusterSettings,
+    log: LogSettings,
 ) -> Iterator[Running]:
     """Yield once calls are served. What a user can get wrong is checked before Ray starts."""
     detector = deciding.load(model.backbone)
@@ -65,7 +67,7 @@ def local_cluster(
 
         from ringtrue_services.serve.application import deployed
 
-        stack.enter_context(deployed(store, model, cluster, placement, detector))
+        stack.enter_context(deployed(Plan(store, model, cluster, log, placement, detector)))
         asyncio.run(_wait_until_served(store.url, keys))
         yield Running(store.url, http_url)
 
@@ -73,8 +75,7 @@ def local_cluster(
 async def _check_redis(url: str, keys: Keys, partitions: int) -> None:
     with reaching(url):
         async with connect_async(url) as redis:
-            await Leases(redis, keys, 1, 1).release([0])  # frees nothing, and proves scripts run
-            await claim_namespace(redis, keys, partitions)
+            await join_namespace(redis, keys, partitions)
 
 
 async def _wait_until_served(url: str, keys: Keys) -> None:

@@ -24,7 +24,8 @@ def serving(app: FastAPI, settings: HttpSettings) -> Iterator[str]:
             f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. "
             "Choose another --port or --host."
         ) from error
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2))
+    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+    server = uvicorn.Server(config)
     thread = Thread(target=server.run, args=([listener],), daemon=True)
     with listener:
         host = f"[{settings.host}]" if is_v6 else settings.host

@@ -22,7 +22,7 @@ def confined(folder: Path) -> Iterator[None]:
     if "ray" in sys.modules:
         raise RuntimeError("Ray reads its environment on import, so it must not be imported yet")
     with (
-        patch.dict(os.environ, _confining_environment(folder)),
+        patch.dict(os.environ, confining_environment(folder)),
         redirect_stdout(sys.stderr),
         killing_leftovers(),
     ):
@@ -54,7 +54,7 @@ def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
             ray.shutdown()
 
 
-def _confining_environment(folder: Path) -> dict[str, str]:
+def confining_environment(folder: Path) -> dict[str, str]:
     # Without this file in its home, Ray asks cloud metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
     return {
@@ -63,6 +63,8 @@ def _confining_environment(folder: Path) -> dict[str, str]:
         "PYTHONWARNINGS": "ignore::DeprecationWarning",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_DEDUP_LOGS": "0",  # this and the next keep the replicas' log lines JSON
+        "RAY_DISABLE_WORKER_LOG_PREFIX": "1",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: bind to loopback
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",

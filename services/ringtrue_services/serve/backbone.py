@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 
 import numpy as np
+from prometheus_client import CollectorRegistry, Histogram
 from ray import serve
 
 from ringtrue.audio.pcm import SAMPLE_RATE, to_floats
@@ -17,9 +18,10 @@ from ringtrue.decision.presets import Gate
 from ringtrue.decision.trajectory import trace
 from ringtrue.decision.work import run
 from ringtrue_actors.batcher import MAX_BATCH_SECONDS, seconds_of
-from ringtrue_services.serve.binding import bind_to_node_address
+from ringtrue_services.metrics.replica import SECONDS_BUCKETS
+from ringtrue_services.serve.plan import Plan
+from ringtrue_services.serve.replica import start_replica
 from ringtrue_services.serve.scaling import PRESSURE, backbone_pressure
-from ringtrue_services.settings import ModelSettings
 
 # Also the most that one decider's request can hold, with room to spare: Serve refuses a larger one.
 MAX_MERGED_SECONDS = 4 * MAX_BATCH_SECONDS
@@ -29,9 +31,27 @@ def _size(batches: list[list[Request]]) -> int:
     return math.ceil(seconds_of(chain.from_iterable(batches)))
 
 
+class _Metrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self.time = Histogram(
+            "ringtrue_backbone_seconds",
+            "The time that a batch took to score.",
+            registry=registry,
+            buckets=SECONDS_BUCKETS,
+        )
+        self.size = Histogram(
+            "ringtrue_backbone_batch_size",
+            "Requests in a batch.",
+            registry=registry,
+            buckets=[2**power for power in range(10)],
+        )
+
+
 class BackboneReplica:
-    def __init__(self, model: ModelSettings) -> None:
-        bind_to_node_address()
+    def __init__(self, plan: Plan) -> None:
+        self._metrics = _Metrics(start_replica("backbone", plan))
+        # Named, not `auto`, so that a replica without its GPU fails instead of crawling.
+        model = plan.model.model_copy(update={"device": plan.placement.device})
         self._backbone = model.load()
         self._thread = ThreadPoolExecutor(1)  # keeps torch off the event loop
         # On a CPU, not wall time: other replicas are starting on the same cores.
@@ -43,7 +63,10 @@ class BackboneReplica:
     async def speed(self) -> float:
         return self._speed
 
-    async def score(self, requests: list[Request]) -> list[Result]:
+    async def score(self, label: str, requests: list[Request]) -> list[Result]:
+        # In a rolling update, another model's scores would meet the decider's calibration.
+        if label != self._backbone.spec.label:
+            raise LookupError(f"this replica runs {self._backbone.spec.label}, not {label}")
         self._queued_seconds += seconds_of(requests)
         try:
             # A cancelled request must not leave the batch that it is part of.
@@ -63,7 +86,9 @@ class BackboneReplica:
         requests, began = list(chain.from_iterable(batches)), time.monotonic()
         scoring = self._thread.submit(score_each, self._backbone, requests)
         results = iter(await asyncio.wrap_future(scoring))
-        self._busy_seconds += time.monotonic() - began
+        self._busy_seconds += (took := time.monotonic() - began)
+        self._metrics.time.observe(took)
+        self._metrics.size.observe(len(requests))
         return [list(islice(results, len(batch))) for batch in batches]
 
 

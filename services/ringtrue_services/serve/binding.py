@@ -2,18 +2,16 @@
 
 from typing import Any
 
-import ray
 from ray._common.tls_utils import add_port_to_grpc_server
 from ray.serve._private import replica
 
 
-def bind_to_node_address() -> None:
+def bind_to_address(host: str) -> None:
     """Call from a replica's constructor.
 
     Serve then opens a gRPC port on every interface, even on a loopback node, and has no setting
     for it. Its peers only ever use the node's address.
     """
-    host = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
     address = f"[{host}]:0" if ":" in host else f"{host}:0"
 
     def add_port(server: Any, _everywhere: str) -> Any:

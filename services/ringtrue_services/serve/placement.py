@@ -31,6 +31,14 @@ class Placement:
         gpus = torch.cuda.device_count()
         return cls("cuda", replicas or gpus, gpus, cores)
 
+    @classmethod
+    def elsewhere(cls, device: str, cluster: ClusterSettings) -> "Placement":
+        """On nodes that cannot be looked at: `auto` is the CPU, and each replica has a core."""
+        device, replicas = "cpu" if device == "auto" else device, cluster.backbone_replicas or 1
+        most = cls(device, replicas, 0, 0).resources(cluster)
+        gpus = most.backbones if device == "cuda" else 0
+        return cls(device, replicas, gpus, most.backbones + most.deciders)
+
     def resources(self, cluster: ClusterSettings) -> Resources:
         return Resources(
             backbones=max(self.replicas, cluster.max_backbone_replicas or 0),

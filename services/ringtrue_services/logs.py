@@ -1,0 +1,34 @@
+"""A service's log: one JSON object a line."""
+
+import logging
+
+from pythonjsonlogger.json import JsonFormatter
+
+from ringtrue.errors import RingtrueError
+from ringtrue_actors.logs import name_the_call
+from ringtrue_services.settings import LogSettings
+
+_PACKAGES = ("ringtrue", "ringtrue_actors", "ringtrue_services", "uvicorn.error")
+
+
+def start_logging(settings: LogSettings, role: str) -> None:
+    path = settings.log_file
+    try:
+        handler = logging.FileHandler(path, encoding="utf-8") if path else logging.StreamHandler()
+    except OSError as error:
+        raise RingtrueError(f"--log-file: cannot write to {path}: {error.strerror}.") from error
+    handler.addFilter(name_the_call)
+    handler.setFormatter(
+        JsonFormatter(
+            ["levelname", "name", "process", "message"],
+            rename_fields={"levelname": "level", "name": "logger"},
+            static_fields={"role": role},
+            timestamp="time",
+        )
+    )
+    for name in _PACKAGES:
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(settings.log_level.upper())
+    # Below this, the web server logs each socket's address, with any token in its query.
+    logging.getLogger("uvicorn.error").setLevel(max(logging.WARNING, logger.level))
