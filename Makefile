@@ -7,16 +7,16 @@ ifneq ($(wildcard ../shared/models),)
 export RINGTRUE_MODEL_DIR ?= $(abspath ../shared/models)
 endif
 
-.PHONY: demo test test-long lint setup telephone calibrations constraints
+.PHONY: demo test test-long lint setup test-tools monitoring telephone calibrations constraints
 
 # `make demo FILES="a.wav b.mp3"` plays your own recordings.
 demo: setup
 	$(BIN)/ringtrue demo $(FILES)
 
-test: lint
-	$(BIN)/pytest
+test: lint test-tools
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-test-long: setup
+test-long: test-tools
 	$(BIN)/pytest -m long --timeout 2400
 
 lint: setup
@@ -28,6 +28,9 @@ lint: setup
 setup: .venv/installed
 	@PYTHON=$(PYTHON) scripts/system-packages.sh
 
+test-tools: setup
+	@scripts/test-tools.sh
+
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "ringtrue needs Python 3.11 or later: make PYTHON=python3.11 ..." >&2; exit 1; }
@@ -36,6 +39,10 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt) -c constraints.txt
 	$(BIN)/pip install --quiet -e '.[demo,hf,report,dev]' -c constraints.txt
 	touch $@
+
+# Rewrites the dashboard and the PrometheusRule.
+monitoring: setup
+	$(BIN)/python -m monitoring
 
 # Rebuilds the shipped head and its calibrations. All is cached, so a stopped run resumes.
 telephone: setup

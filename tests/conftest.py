@@ -1,6 +1,8 @@
 import asyncio
 import os
+import sys
 import uuid
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +21,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # for what `make` puts there
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 if (SHARED / "models").is_dir():
     os.environ.setdefault("RINGTRUE_MODEL_DIR", str(SHARED / "models"))

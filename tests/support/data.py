@@ -1,6 +1,7 @@
 """Where the tests find real recordings."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,11 @@ needs_prompts = pytest.mark.skipif(
     not (any(PROMPTS.glob("*.wav")) and any(HOLD_MUSIC.glob("*.wav"))),
     reason="needs Debian's asterisk-core-sounds-en-wav and asterisk-moh-opsound-wav",
 )
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)} on PATH")
 
 
 def model_dir():

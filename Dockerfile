@@ -1,0 +1,32 @@
+# docker build -t ringtrue:0.1.0-cpu .
+# docker build -t ringtrue:0.1.0-cuda --build-arg TORCH=cuda .
+FROM python:3.11-slim-bookworm
+
+ARG TORCH=cpu
+ARG BACKBONES=telephone
+
+RUN useradd --uid 10001 --user-group --create-home ringtrue
+ENV VENV=/opt/ringtrue
+ENV PATH=$VENV/bin:$PATH PIP_NO_CACHE_DIR=1
+
+# First and alone, since it is most of the image and seldom changes.
+COPY constraints.txt scripts/install-torch.sh /src/
+RUN python -m venv $VENV && /src/install-torch.sh $TORCH /src/constraints.txt
+
+COPY pyproject.toml README.md LICENSE THIRD_PARTY_NOTICES.md /src/
+COPY ringtrue /src/ringtrue
+COPY actors /src/actors
+COPY services /src/services
+RUN pip install /src -c /src/constraints.txt
+
+USER 10001:10001
+ENV HOME=/home/ringtrue
+WORKDIR /home/ringtrue
+RUN for name in $BACKBONES; do ringtrue download --backbone $name || exit 1; done
+
+# Without this file in its home, Ray asks cloud metadata addresses where it is running.
+RUN echo '{}' > $HOME/ray_bootstrap_config.yaml
+ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 OMP_NUM_THREADS=1
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+CMD ["ringtrue", "--help"]

@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: ringtrue
+resources:
+  - ../../base
+  - ../../redis # leave out for a managed Redis
+  - ../../monitoring # leave out without the Prometheus Operator
+images:
+  - {name: ringtrue, newName: ringtrue, newTag: 0.1.0-cpu}

@@ -1,0 +1,84 @@
+# `make monitoring` copies these into k8s/monitoring/prometheus-rule.yaml.
+# Every exporter reports the same counts, so the recorded series take their maximum.
+groups:
+  - name: ringtrue
+    rules:
+      - record: job:ringtrue_outcomes_total:max
+        expr: max by (job, stage, verdict, reason, calibration) (ringtrue_outcomes_total)
+      - record: job:ringtrue_p_spoof_bucket:max
+        expr: max by (job, le) (ringtrue_p_spoof_bucket)
+      - record: job:ringtrue_p_spoof_count:max
+        expr: max by (job) (ringtrue_p_spoof_count)
+
+      # What is usual differs between lines, so these three compare with the day before.
+      - alert: RingtrueDeferralRateRising
+        expr: |
+          sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="first", reason="uncertain"}[30m]))
+            / (sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="first", reason=~"uncertain|confident"}[30m])) >= 200)
+          - sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="first", reason="uncertain"}[1d] offset 1h))
+            / (sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="first", reason=~"uncertain|confident"}[1d] offset 1h)) >= 200)
+          > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The deferral rate is more than 10 points above that of the day before.
+          runbook: docs/alerts.md#ringtruedeferralraterising
+      - alert: RingtrueScoreDrift
+        expr: |
+          max by (job) (abs(
+            increase(job:ringtrue_p_spoof_bucket:max[30m])
+              / on (job) group_left () (increase(job:ringtrue_p_spoof_count:max[30m]) >= 200)
+            - increase(job:ringtrue_p_spoof_bucket:max[1d] offset 1h)
+              / on (job) group_left () (increase(job:ringtrue_p_spoof_count:max[1d] offset 1h) >= 200)
+          )) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The distribution of P(spoof) has moved from that of the day before.
+          runbook: docs/alerts.md#ringtruescoredrift
+      - alert: RingtrueSpoofSpike
+        expr: |
+          (sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="closed", verdict="spoof"}[15m])) >= 10)
+            / sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="closed"}[15m]))
+          > 0.01 + 3 * (
+            sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="closed", verdict="spoof"}[1d] offset 1h))
+              / (sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="closed"}[1d] offset 1h)) >= 200)
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The share of calls flagged is more than three times that of the day before.
+          runbook: docs/alerts.md#ringtruespoofspike
+
+      - alert: RingtrueLagging
+        expr: max by (job) (ringtrue_lag_seconds) > 1
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Audio waits more than a second before it is heard.
+          runbook: docs/alerts.md#ringtruelagging
+      - alert: RingtrueShedding
+        expr: |
+          sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="first", reason="overloaded"}[5m])) > 0
+          or sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="closed", reason="overloaded"}[5m])) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Calls go unheard for want of capacity.
+          runbook: docs/alerts.md#ringtrueshedding
+      - alert: RingtruePartitionUnowned
+        expr: max by (job) (ringtrue_unowned_partitions) > 0 or max by (job) (ringtrue_deciders) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No decider reads some partitions, so their calls get no verdict.
+          runbook: docs/alerts.md#ringtruepartitionunowned
+      - alert: RingtrueMetricsMissing
+        expr: |
+          max by (job) (max_over_time(ringtrue_deciders[1h])) unless on (job) ringtrue_deciders
+          or absent(max_over_time(ringtrue_deciders[1h]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis or every exporter is down, and the other alerts are blind.
+          runbook: docs/alerts.md#ringtruemetricsmissing
