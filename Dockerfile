@@ -27,6 +27,7 @@ RUN for name in $BACKBONES; do ringtrue download --backbone $name || exit 1; don
 # Without this file in its home, Ray asks cloud metadata addresses where it is running.
 RUN echo '{}' > $HOME/ray_bootstrap_config.yaml
 ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 OMP_NUM_THREADS=1
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver here, and does not tell the loader.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 CMD ["ringtrue", "--help"]

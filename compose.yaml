@@ -25,11 +25,20 @@ services:
       - ./k8s/redis/redis.conf:/etc/redis/redis.conf:ro
       - redis:/data
 
-  # Holds the network that ringtrue shares, since replicas serve their metrics on loopback.
+  # Replicas serve their metrics on loopback, so ringtrue and Prometheus share a network. This
+  # idle container holds it, so that either can restart.
+  network:
+    <<: *hardened
+    image: redis:8
+    user: redis
+    init: true
+    entrypoint: [sleep, infinity]
+    ports: ["127.0.0.1:9090:9090", "127.0.0.1:8000:8000"]
+
   prometheus:
     <<: *hardened
     image: prom/prometheus:v3.5.0
-    ports: ["127.0.0.1:9090:9090", "127.0.0.1:8000:8000"]
+    network_mode: service:network
     volumes:
       - ./monitoring/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
@@ -41,7 +50,7 @@ services:
     image: ringtrue:0.1.0-cpu
     command: [ringtrue, up, --host, 0.0.0.0]
     init: true
-    network_mode: service:prometheus
+    network_mode: service:network
     shm_size: 1gb
     stop_grace_period: 75s
     environment:

@@ -29,7 +29,8 @@ def at_a_glance() -> Iterator[Any]:
     yield shares(
         "Why calls were deferred",
         "As shares of all closed calls. Only `uncertain` counts towards the deferral rate.",
-        {"{{reason}}": f"({deferred} > 0) / scalar({q.calls('closed', in_range=True)})"},
+        "reason",
+        f"({deferred} > 0) / scalar({q.calls('closed', in_range=True)})",
     )
     flagged = q.calls("closed", 'verdict="spoof"', in_range=True)
     yield figure(
@@ -53,7 +54,7 @@ def at_a_glance() -> Iterator[Any]:
         "none",
         {
             "seconds behind": q.gauge("lag_seconds"),
-            "load over capacity": f"{q.gauge('load')} / ({q.gauge('capacity')} > 0)",
+            "load over limit": f"{q.gauge('load')} / ({q.gauge('load_limit')} > 0)",
             "unowned partitions": q.gauge("unowned_partitions"),
         },
         red_from=1,
@@ -104,7 +105,7 @@ def cluster() -> Iterator[Any]:
         "Calls",
         "Load and capacity count calls that never stop speaking.",
         "short",
-        {"open": q.gauge("open_calls"), "load": q.gauge("load"), "capacity": q.gauge("capacity")},
+        {name: q.gauge(name) for name in ("open_calls", "load", "load_limit", "capacity")},
     )
     yield graph("Lag", "How long audio waits.", "s", {"slowest decider": q.gauge("lag_seconds")})
     yield graph(

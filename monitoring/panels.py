@@ -40,9 +40,10 @@ def figure(
     )
 
 
-def shares(title: str, about: str, queries: Queries) -> bargauge.Panel:
+def shares(title: str, about: str, label: str, query: str) -> bargauge.Panel:
     return (
-        _filled(bargauge.Panel(), title, about, queries, instant=True)
+        _filled(bargauge.Panel(), title, about, {"{{" + label + "}}": query}, instant=True)
+        .display_name("${__field.labels." + label + "}")  # or a lone bar has no name
         .unit("percentunit")
         .min(0)
         .max(1)

@@ -35,6 +35,15 @@ class Admission:
         self._now = self._rush_until = self._shed_at = -math.inf
         self._behind: deque[tuple[float, float]] = deque()
 
+    @property
+    def limit(self) -> float:
+        return self._limit
+
+    def resize(self, capacity: float) -> None:
+        if capacity != self._capacity:
+            share = self._limit / self._capacity if math.isfinite(self._capacity) else 1
+            self._capacity, self._limit = capacity, max(1.0, share * capacity)
+
     def admit(self) -> Welcome:
         if self._open_calls >= self._max_open_calls:
             return Welcome.CLOSE

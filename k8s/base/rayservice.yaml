@@ -1,5 +1,5 @@
 # One replica to a pod. Serve asks for replicas, each needs its group's resource, and so Ray's
-# autoscaler adds a pod of that group. docs/capacity.md has the figures behind the sizes.
+# autoscaler adds a pod of that group. docs/deploying.md says where the sizes come from.
 apiVersion: ray.io/v1
 kind: RayService
 metadata:
@@ -7,11 +7,11 @@ metadata:
 spec:
   upgradeStrategy:
     type: NewCluster
-  # The two clusters share the calls for this long, in which the new one grows.
-  rayClusterDeletionDelaySeconds: 300
+  # The two clusters share the calls for this long. It is less than downscale_delay_s, so that the
+  # new one, which starts at the old one's size, does not shrink to its half of them.
+  rayClusterDeletionDelaySeconds: 60
   serveConfigV2: |
-    # Nothing is served over HTTP, but KubeRay looks for a proxy on the head.
-    proxy_location: HeadOnly
+    proxy_location: Disabled
     applications:
       - name: ringtrue
         import_path: ringtrue_services.serve.config:build
@@ -25,8 +25,10 @@ spec:
         deployments:
           - name: decider
             ray_actor_options: {num_cpus: 1, resources: {decider: 1}}
+            autoscaling_config: {downscale_delay_s: 600}
           - name: backbone
             ray_actor_options: {num_cpus: 1, resources: {backbone: 1}}
+            autoscaling_config: {downscale_delay_s: 600}
   rayClusterConfig:
     rayVersion: 2.61.0
     authOptions:
@@ -78,7 +80,7 @@ spec:
               resources:
                 requests: {cpu: 500m, memory: 3Gi}
                 limits: {cpu: "2", memory: 3Gi}
-              readinessProbe: &ready
+              readinessProbe:
                 httpGet: {path: /api/healthz, port: 52365}
                 periodSeconds: 5
                 timeoutSeconds: 5
@@ -91,7 +93,7 @@ spec:
     workerGroupSpecs:
       - groupName: decider
         minReplicas: 2
-        maxReplicas: 9 # one more than Serve's most, to move a replica to
+        maxReplicas: 256 # `args` sets the limit: KubeRay does not pass a change here on
         rayStartParams:
           num-cpus: "1"
           object-store-memory: *object-store
@@ -121,11 +123,13 @@ spec:
                 resources:
                   requests: {cpu: "1", memory: 2Gi}
                   limits: {cpu: "2", memory: 5Gi} # 20,000 open calls, all in mid-window
-                readinessProbe: *ready
+                readinessProbe: &replica-runs
+                  tcpSocket: {port: replica}
+                  periodSeconds: 5
                 livenessProbe: *alive
       - groupName: backbone
         minReplicas: 2
-        maxReplicas: 13
+        maxReplicas: 256
         rayStartParams:
           num-cpus: "1"
           object-store-memory: *object-store
@@ -155,5 +159,5 @@ spec:
                 resources:
                   requests: {cpu: "1", memory: 1536Mi}
                   limits: {cpu: "2", memory: 3Gi}
-                readinessProbe: *ready
+                readinessProbe: *replica-runs
                 livenessProbe: *alive

@@ -3,6 +3,6 @@ datasources:
   - name: Prometheus
     type: prometheus
     access: proxy
-    url: http://prometheus:9090
+    url: http://network:9090
     isDefault: true
     jsonData: {timeInterval: 15s}

@@ -89,3 +89,9 @@ def test_while_a_rush_keeps_it_late_it_admits_fewer_so_as_to_catch_up(decider):
     for _ in range(30):
         decider.beat(60, 0.1)
     assert decider.admitted(10) == 10
+
+
+def test_the_limit_follows_the_cluster_as_it_grows(decider):
+    assert (decider.beat(120, 0.1), decider.admitted(10)) == (0, 0)
+    decider.admission.resize(200)
+    assert (decider.beat(120, 0.1), decider.admitted(10)) == (0, 10)

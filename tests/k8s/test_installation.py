@@ -84,7 +84,9 @@ def test_the_counts_equal_those_of_the_decision_stream(installation, events):
     labels = ("stage", "verdict", "reason", "calibration")
     assert {tuple(map(r["metric"].get, labels)): int(r["value"][1]) for r in recorded} == expected
     assert installation.value("max(ringtrue_rejected_total)") == 1
-    assert installation.value("max(increase(ringtrue_lease_changes_total[1h]))") >= 32
+    killed_at = events[0].at / 1000  # at the earliest
+    before = installation.value(f"max(ringtrue_lease_changes_total @ {killed_at})")
+    assert installation.value("max(ringtrue_lease_changes_total)") >= before + 32
 
 
 def test_the_first_row_shows_the_streams_deferral_rate_and_flagged_calls(installation, events):
@@ -120,6 +122,15 @@ def test_the_alerts_load_and_read_only_series_that_exist(installation, events):
         assert set(re.findall(r"[\w:]*ringtrue_[\w:]+", rule["query"])) <= names
 
 
+def test_the_capacity_is_that_of_the_replicas_that_run_and_not_of_all_that_may(
+    installation, events
+):
+    with connect(installation.redis) as redis:
+        standings = [json.loads(each) for each in redis.hvals(Keys().standings)]
+    assert min(each["backbones"] for each in standings) == 2
+    assert "Cannot count" not in (installation.folder / "replicas.log").read_text()
+
+
 def test_no_label_holds_a_call_id(installation, events):
     series = installation.ask("series", **{"match[]": '{__name__=~"ringtrue_.*"}'})
     assert len(series) > 100
@@ -140,11 +151,9 @@ def test_the_log_is_json_with_call_ids_and_no_secret_or_meta(installation, event
 
 
 def test_the_probes_need_no_token_and_the_dashboard_does(installation):
-    for probe in ("readinessProbe", "livenessProbe"):
-        with urlopen(
-            installation.agent + container("cpu", "decider")[probe]["httpGet"]["path"]
-        ) as r:
-            assert r.status == 200
+    probe = container("cpu", "decider")["livenessProbe"]["httpGet"]
+    with urlopen(installation.agent + probe["path"]) as reply:
+        assert reply.status == 200
     with pytest.raises(HTTPError, match="401"):
         urlopen(f"{installation.dashboard}/api/serve/applications/")
 

@@ -9,7 +9,9 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
 from ray.serve.schema import ServeDeploySchema
 
 from ringtrue.errors import RingtrueError
-from ringtrue_services.serve.config import read_plan
+from ringtrue.wire.connection import connect
+from ringtrue_actors.store.leases import Standing
+from ringtrue_services.serve.config import build, read_plan
 from tests.support.data import ROOT, needs
 from tests.support.manifests import OVERLAYS, container, objects, pods, rendered, serve_config
 
@@ -82,12 +84,29 @@ def test_the_serve_config_fits_rays_schema_and_our_settings(overlay, monkeypatch
     monkeypatch.setenv("RINGTRUE_REDIS", "redis://redis")
     plan = read_plan(application.args)
     assert plan.placement.device == {"cpu": "cpu", "gpu": "cuda"}[overlay]
-    assert plan.cluster.partitions >= 4 * plan.cluster.max_decider_replicas
+    assert plan.cluster.partitions >= 2 * plan.cluster.max_decider_replicas
     with pytest.raises(RingtrueError, match="no setting 'thetta'"):
         read_plan(application.args | {"thetta": 0.9})
 
 
-def test_the_worker_groups_hold_just_the_replicas_that_serve_may_ask_for(overlay):
+def test_a_new_cluster_starts_at_the_size_of_the_one_it_replaces(
+    overlay, redis_url, keys, monkeypatch
+):
+    monkeypatch.setenv("RINGTRUE_REDIS", redis_url)
+    args = serve_config(overlay)["applications"][0]["args"] | {"namespace": keys.namespace}
+    with connect(redis_url) as redis:
+        standing = Standing(backbones=7).model_dump_json()
+        redis.hset(keys.standings, mapping=dict.fromkeys("abcde", standing))
+    decider = build(args)._bound_deployment
+    backbone, plan = decider.init_args
+    scaling = [
+        each._deployment_config.autoscaling_config for each in (decider, backbone._bound_deployment)
+    ]
+    assert [each.initial_replicas for each in scaling] == [5, 7]
+    assert plan.store.redis is None
+
+
+def test_the_worker_groups_hold_the_replicas_that_serve_may_ask_for(overlay):
     [service] = objects(overlay, "RayService")
     cluster = {"metadata": service["metadata"], "spec": service["spec"]["rayClusterConfig"]}
     assert cluster["spec"]["rayVersion"] == version("ray")
@@ -103,7 +122,9 @@ def test_the_worker_groups_hold_just_the_replicas_that_serve_may_ask_for(overlay
         group = groups[name]
         a_pod = min(group["resources"].get(each, 0) // n for each, n in needed.items() if n)
         assert group["min_workers"] * a_pod == application["args"][f"{name}-replicas"]
-        assert (group["max_workers"] - 1) * a_pod == application["args"][f"max-{name}-replicas"]
+        assert group["max_workers"] * a_pod > application["args"][f"max-{name}-replicas"]
+        overlap = service["spec"]["rayClusterDeletionDelaySeconds"]
+        assert deployment["autoscaling_config"]["downscale_delay_s"] > overlap
         assert [port["containerPort"] for port in container(overlay, name)["ports"]] == [
             9464 + number for number in range(int(a_pod))
         ]

@@ -23,6 +23,12 @@ class Standing(BaseModel, frozen=True):
     load: float = 0.0
     lag_seconds: float = 0.0
     capacity: float | None = None
+    """Of its own cluster."""
+
+    limit: float | None = None
+    """The load above which it turns new calls away."""
+
+    backbones: int = 0
 
     @classmethod
     def read(cls, stored: bytes) -> Self:

@@ -2,27 +2,25 @@
 - op: replace
   path: /spec/serveConfigV2
   value: |
-    proxy_location: HeadOnly
+    proxy_location: Disabled
     applications:
       - name: ringtrue
         import_path: ringtrue_services.serve.config:build
         route_prefix: null
         args:
           device: cuda
-          partitions: 256
           decider-replicas: 2
-          max-decider-replicas: 48
+          max-decider-replicas: 32
           backbone-replicas: 4
           max-backbone-replicas: 8
         deployments:
           - name: decider
             ray_actor_options: {num_cpus: 1, resources: {decider: 1}}
+            autoscaling_config: {downscale_delay_s: 600}
           - name: backbone
             ray_actor_options: {num_cpus: 1, num_gpus: 0.5, resources: {backbone: 1}}
-- {op: test, path: /spec/rayClusterConfig/workerGroupSpecs/0/groupName, value: decider}
-- {op: replace, path: /spec/rayClusterConfig/workerGroupSpecs/0/maxReplicas, value: 49}
+            autoscaling_config: {downscale_delay_s: 600}
 - {op: test, path: /spec/rayClusterConfig/workerGroupSpecs/1/groupName, value: backbone}
-- {op: replace, path: /spec/rayClusterConfig/workerGroupSpecs/1/maxReplicas, value: 5}
 - {op: replace, path: /spec/rayClusterConfig/workerGroupSpecs/1/rayStartParams/num-cpus, value: "2"}
 - op: replace
   path: /spec/rayClusterConfig/workerGroupSpecs/1/rayStartParams/resources

@@ -81,7 +81,9 @@ class Snapshot(Collector):
         yield "lag_seconds", "How long audio waits at the slowest decider.", lag
         yield "load", "In calls that never stop speaking.", sum(each.load for each in deciders)
         capacity = max((each.capacity or 0 for each in deciders), default=0)
-        yield "capacity", "The load past which calls are turned away.", capacity
+        yield "capacity", "The load that the cluster is taken to carry.", capacity
+        limit = min((each.limit for each in deciders if each.limit), default=0)
+        yield "load_limit", "The load above which some decider turns calls away.", limit
 
     def _rows(self, counter: str) -> dict[tuple[str, ...], int]:
         return {key[1:]: count for key, count in self.tally.items() if key[0] == counter}

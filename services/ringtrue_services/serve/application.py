@@ -1,12 +1,13 @@
 """Binds deciders to backbones."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ray import serve
 
 from ringtrue.errors import RingtrueError
+from ringtrue_actors.store.leases import Standing
 from ringtrue_services.serve.backbone import MAX_MERGED_SECONDS, BackboneReplica
 from ringtrue_services.serve.decider import DeciderReplica
 from ringtrue_services.serve.plan import Plan
@@ -16,11 +17,13 @@ _QUIET = {"log_level": "WARNING", "enable_access_log": False}
 _NAME = "ringtrue"
 
 
-def application(plan: Plan) -> serve.Application:
+def application(plan: Plan, others: Sequence[Standing] = ()) -> serve.Application:
+    """It starts at the size of the cluster of those `others`, whose calls it is to take over."""
+    backbones = max((each.backbones for each in others), default=0)
     cluster, placement = plan.cluster, plan.placement
     backbone = serve.deployment(
         name="backbone",
-        **replica_options(placement.replicas, cluster.max_backbone_replicas),
+        **replica_options(placement.replicas, cluster.max_backbone_replicas, backbones),
         health_check_period_s=1,
         max_ongoing_requests=MAX_MERGED_SECONDS,
         logging_config=_QUIET,
@@ -29,7 +32,7 @@ def application(plan: Plan) -> serve.Application:
     )(BackboneReplica).bind(plan)
     decider: serve.Application = serve.deployment(
         name="decider",
-        **replica_options(cluster.decider_replicas, cluster.max_decider_replicas),
+        **replica_options(cluster.decider_replicas, cluster.max_decider_replicas, len(others)),
         health_check_period_s=1,
         logging_config=_QUIET,
         graceful_shutdown_wait_loop_s=0.1,

@@ -3,8 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -20,7 +20,7 @@ from ringtrue.decision.work import run
 from ringtrue_actors.batcher import MAX_BATCH_SECONDS, seconds_of
 from ringtrue_services.metrics.replica import SECONDS_BUCKETS
 from ringtrue_services.serve.plan import Plan
-from ringtrue_services.serve.replica import start_replica
+from ringtrue_services.serve.replica import starting_replica
 from ringtrue_services.serve.scaling import PRESSURE, backbone_pressure
 
 # Also the most that one decider's request can hold, with room to spare: Serve refuses a larger one.
@@ -49,14 +49,13 @@ class _Metrics:
 
 class BackboneReplica:
     def __init__(self, plan: Plan) -> None:
-        self._metrics = _Metrics(start_replica("backbone", plan))
         # Named, not `auto`, so that a replica without its GPU fails instead of crawling.
         model = plan.model.model_copy(update={"device": plan.placement.device})
-        self._backbone = model.load()
-        self._thread = ThreadPoolExecutor(1)  # keeps torch off the event loop
-        # On a CPU, not wall time: other replicas are starting on the same cores.
-        clock = time.thread_time if model.device == "cpu" else time.monotonic
-        self._speed = self._thread.submit(_warm_up, self._backbone, clock).result()
+        with starting_replica("backbone", plan) as registry:
+            self._metrics = _Metrics(registry)
+            self._backbone = model.load()
+            self._thread = ThreadPoolExecutor(1)  # keeps torch off the event loop
+            self._speed = self._thread.submit(_warm_up, self._backbone, model.device).result()
         self._queued_seconds = self._busy_seconds = 0.0
         self._reported_at = time.monotonic()
 
@@ -92,14 +91,13 @@ class BackboneReplica:
         return [list(islice(results, len(batch))) for batch in batches]
 
 
-def _warm_up(backbone: Backbone, clock: Callable[[], float]) -> float:
+def _warm_up(backbone: Backbone, device: str) -> float:
     """Return the seconds of speech that it scores in a second."""
+    from ringtrue.bench.timing import seconds_for  # here, or a decider would load torch too
+
     spec = backbone.spec
     noise = np.random.default_rng(0).integers(-3000, 3000, spec.window, np.int16)
     run(trace([noise], SAMPLE_RATE, Gate.NONE, spec.steps), backbone)
-    window, times = Request(to_floats(noise)), []
-    for _ in range(3):
-        began = clock()
-        backbone.score([window])
-        times.append(clock() - began)
-    return spec.window / SAMPLE_RATE / max(min(times), 1e-6)
+    count = 1 if device == "cpu" else round(MAX_MERGED_SECONDS * SAMPLE_RATE / spec.window)
+    batch = partial(backbone.score, [Request(to_floats(noise))] * count)
+    return count * spec.window / SAMPLE_RATE / max(seconds_for(batch, device, runs=3), 1e-6)

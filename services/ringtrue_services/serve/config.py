@@ -1,13 +1,21 @@
 """The application as a Serve config names it: `ringtrue_services.serve.config:build`."""
 
+import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from ray import serve
+from redis import RedisError
 
 from ringtrue.errors import RingtrueError, explain
+from ringtrue.wire.connection import connect_async
+from ringtrue.wire.keys import Keys
+from ringtrue_actors.store.leases import Standing
+from ringtrue_actors.store.namespace import read_standings
 from ringtrue_services.serve.application import application
 from ringtrue_services.serve.placement import Placement
 from ringtrue_services.serve.plan import Plan
@@ -27,7 +35,17 @@ _GROUPS = (RedisSettings, ModelSettings, DetectorSettings, ClusterSettings, LogS
 
 
 def build(args: Mapping[str, Any]) -> serve.Application:
-    return application(read_plan(args))
+    plan = read_plan(args)
+    others = asyncio.run(_deciders_at_work(plan.store))
+    # Replicas read the address themselves, so that Serve does not store its password.
+    return application(replace(plan, store=plan.store.model_copy(update={"redis": None})), others)
+
+
+async def _deciders_at_work(store: RedisSettings) -> list[Standing]:
+    with suppress(RedisError):  # the replicas will say so
+        async with connect_async(store.url) as redis:
+            return list((await read_standings(redis, Keys(store.namespace))).values())
+    return []
 
 
 def read_plan(args: Mapping[str, Any]) -> Plan:

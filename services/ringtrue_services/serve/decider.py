@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
+import os
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from prometheus_client import Histogram
 from ray.serve.handle import DeploymentHandle
 from redis import RedisError
 
-from ringtrue.audio.vad import load_model
+from ringtrue.audio.silero import load_model
 from ringtrue.backbones.protocol import Request, Result
 from ringtrue.wire.connection import connect_async
 from ringtrue.wire.keys import Keys
@@ -19,31 +20,38 @@ from ringtrue_actors.decider import Decider
 from ringtrue_actors.store.leases import Standing
 from ringtrue_actors.store.namespace import join_namespace
 from ringtrue_services.metrics.replica import SECONDS_BUCKETS
+from ringtrue_services.serve.capacity import Resources
+from ringtrue_services.serve.census import Census
 from ringtrue_services.serve.plan import Plan
-from ringtrue_services.serve.replica import start_replica
+from ringtrue_services.serve.replica import starting_replica
 from ringtrue_services.serve.scaling import PRESSURE, decider_pressure
+from ringtrue_services.settings import variable_of
 
 logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
+_CENSUS_SECONDS = 5
 _TRIPS_A_REPLICA = 2  # one being scored and one on its way
 
 
 class DeciderReplica:
     async def __init__(self, backbone: "DeploymentHandle[Any]", plan: Plan) -> None:  # type: ignore[misc]
-        self._trips = Histogram(
-            "ringtrue_backbone_trip_seconds",
-            "From a decider sending a batch to its scores coming back.",
-            registry=start_replica("decider", plan),
-            buckets=SECONDS_BUCKETS,
-        )
-        load_model()
-        self._backbone, self._plan = backbone, plan
-        self._resources = plan.placement.resources(plan.cluster)
-        self._redis = connect_async(plan.store.url)
-        self._batcher = Batcher(self._score, _TRIPS_A_REPLICA * self._resources.backbones)
+        self._running: asyncio.Task[None] | None = None
         self._decider: Decider | None = None
-        await self._reach_redis()
+        self._backbone, self._plan = backbone, plan
+        # Read here, so that a new pod has the Secret's present value.
+        self._redis = connect_async(plan.store.redis or os.environ[variable_of("redis")])
+        self._resources = plan.placement.resources(plan.cluster)
+        self._batcher = Batcher(self._score, _TRIPS_A_REPLICA * self._resources.backbones)
+        with starting_replica("decider", plan) as registry:
+            self._trips = Histogram(
+                "ringtrue_backbone_trip_seconds",
+                "From a decider sending a batch to its scores coming back.",
+                registry=registry,
+                buckets=SECONDS_BUCKETS,
+            )
+            load_model()
+            await self._reach_redis()
         self._running = asyncio.create_task(self._run())
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
@@ -54,14 +62,15 @@ class DeciderReplica:
         }
 
     async def check_health(self) -> None:
-        if self._running.done():
+        if self._running and self._running.done():
             raise RuntimeError("the decider has stopped") from self._running.exception()
 
     async def __del__(self) -> None:
         """Serve awaits this when it stops the replica."""
-        self._running.cancel()
-        with suppress(asyncio.CancelledError):
-            await self._running
+        if self._running:
+            self._running.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._running
         await self._redis.aclose()
 
     async def _reach_redis(self) -> None:
@@ -77,11 +86,27 @@ class DeciderReplica:
     async def _run(self) -> None:
         cluster = self._plan.cluster
         # This also waits for a backbone, so no partition is taken before calls can be scored.
-        estimate = self._resources.capacity(await self._backbone.speed.remote())
+        speed = await self._backbone.speed.remote()
         config = cluster.decider_config(self._plan.store.namespace)
-        config = replace(config, capacity=cluster.capacity or estimate)
-        self._decider = Decider(self._redis, config, self._plan.detector, self._batcher)
-        await self._decider.run()
+        self._decider = decider = Decider(self._redis, config, self._plan.detector, self._batcher)
+
+        def resize(resources: Resources) -> None:
+            decider.resize(cluster.capacity or resources.capacity(speed), resources.backbones)
+
+        resize(self._resources)
+        async with asyncio.TaskGroup() as tasks:
+            if cluster.max_backbone_replicas or cluster.max_decider_replicas:
+                tasks.create_task(self._follow_scaling(resize))
+            await decider.run()
+
+    async def _follow_scaling(self, resize: Callable[[Resources], None]) -> NoReturn:
+        census = Census(self._resources)
+        while True:
+            try:
+                resize(await asyncio.to_thread(census.take))
+            except Exception as error:  # calls go on without Serve's controller
+                logger.warning("Cannot count the replicas: %r", error)
+            await asyncio.sleep(_CENSUS_SECONDS)
 
     async def _score(self, requests: list[Request]) -> list[Result]:
         label = self._plan.detector.backbone.label

@@ -1,5 +1,8 @@
 """What every replica does first."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import ray
 from prometheus_client import CollectorRegistry
 
@@ -9,12 +12,13 @@ from ringtrue_services.serve.binding import bind_to_address
 from ringtrue_services.serve.plan import Plan
 
 
-def start_replica(role: str, plan: Plan) -> CollectorRegistry:
-    """Return the registry for its metrics."""
+@contextmanager
+def starting_replica(role: str, plan: Plan) -> Iterator[CollectorRegistry]:
+    """Yield the registry for its metrics. Their port opens last, and so says that it is ready."""
     host = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
     bind_to_address(host)
     start_logging(plan.log, role)
     registry = replica_registry(role, plan.detector.backbone.label)
+    yield registry
     if plan.cluster.replica_metrics_port:
         expose(registry, host, plan.cluster.replica_metrics_port)
-    return registry

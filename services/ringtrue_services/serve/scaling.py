@@ -32,17 +32,19 @@ def decider_pressure(standing: Standing, target_load: float, waiting_for_backbon
 
 def by_pressure(context: AutoscalingContext) -> tuple[int, dict[str, Any]]:
     reported = (context.aggregated_metrics or {}).get(PRESSURE, {})
-    if len(reported) < context.target_num_replicas:  # some are still starting
+    needed = max(1, math.ceil(sum(reported.values())))
+    if len(reported) < min(needed, context.target_num_replicas):  # more are on their way
         return context.target_num_replicas, {}
-    return max(1, math.ceil(sum(reported.values()))), {}
+    return needed, {}
 
 
-def replica_options(least: int, most: int | None) -> dict[str, Any]:
+def replica_options(least: int, most: int | None, at_first: int) -> dict[str, Any]:
     if not most or most <= least:
         return {"num_replicas": least}
     scaling = {
         "min_replicas": least,
         "max_replicas": most,
+        "initial_replicas": min(most, max(least, at_first)),
         "look_back_period_s": 15,
         "upscale_delay_s": 5,
         "downscale_delay_s": 60,
