@@ -15,8 +15,9 @@ from loadtest.faults import FAULTS
 from loadtest.report import summary, write_report
 from loadtest.rig import running_rig
 from loadtest.run import play
-from loadtest.scripts import bare_calls_a_core, unbroken_speech, write_scripts
+from loadtest.scripts import bare_calls_a_core, write_scripts
 from loadtest.traffic import Traffic
+from ringtrue.bench.speech import unbroken_speech
 from ringtrue.errors import RingtrueError
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.leases import Standing
@@ -77,12 +78,12 @@ def loadtest(load: LoadSettings, model: ModelSettings, deciding: DetectorSetting
         raise RingtrueError(f"A call would last {lasts:g} s, and {_LONGEST_SECONDS} is the most.")
     interrupt_once()
     speech, detector = unbroken_speech(tuple(load.speech or ())), deciding.load(model.backbone)
-    scripts = write_scripts(speech, load.call_seconds, detector, model.load())
-    bare = bare_calls_a_core(scripts) * cpu_count()
+    rehearsal = (speech, load.call_seconds, detector, model.load())
+    scripts = write_scripts(*rehearsal)
+    bare = bare_calls_a_core(*rehearsal) * cpu_count() if seeking else 0
     about: dict[str, Any] = {
         "backbone": detector.backbone.label,
         "cores": cpu_count(),
-        "bare_engine_calls": round(bare, 1),
         "undisturbed_verdicts": [script.closed.verdict for script in scripts],
     }
     calls = load.calls or (load.rate or 0) * lasts
@@ -107,7 +108,8 @@ def loadtest(load: LoadSettings, model: ModelSettings, deciding: DetectorSetting
             print_json(summary(run))
     if seeking:
         capacity = max((r.traffic.calls for r in runs if carried(r, load.lag_budget_ms)), default=0)
-        about |= {"capacity": capacity, "share_of_bare_engine": round(capacity / bare, 2)}
+        about |= {"capacity": capacity, "bare_engine_calls": round(bare, 1)}
+        about |= {"share_of_bare_engine": round(capacity / bare, 2)}
     print_json(about | {"report": str(write_report(about, runs, load.output))})
     if not all(run.promise_held for run in runs):
         raise RingtrueError("The promise was broken. See `fates` above, and cluster.log.")

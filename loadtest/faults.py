@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 
 from loadtest.rig import Rig
-from loadtest.scripts import RATE, unbroken_speech
+from loadtest.scripts import RATE
+from ringtrue.bench.speech import unbroken_speech
 from ringtrue.client import Client
 
 _PAST_THE_LEASE_SECONDS = 9

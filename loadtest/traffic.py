@@ -52,7 +52,7 @@ class Traffic:
     """Arrivals are a Poisson process, and not evenly spaced."""
 
     def plan(self, scripts: Sequence[Script]) -> list[PlannedCall]:
-        spoken = scripts[0].seconds
+        spoken = len(scripts[0].audio) / RATE
         rate = self.calls / (spoken + (np.ceil(spoken) - 1) * self.pause_seconds)
         begins = np.arange(0, self.seconds, 1 / rate)
         if self.at_random:

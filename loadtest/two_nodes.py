@@ -12,9 +12,10 @@ from typing import Any
 
 from loadtest.rig import Rig
 from loadtest.run import play
-from loadtest.scripts import Script, bare_calls_a_core, unbroken_speech, write_scripts
+from loadtest.scripts import Script, bare_calls_a_core, write_scripts
 from loadtest.traffic import Traffic
 from ringtrue.backbones.catalog import find_weights
+from ringtrue.bench.speech import unbroken_speech
 from ringtrue_services.cli.output import print_json
 from ringtrue_services.local.ray_runtime import confined
 from ringtrue_services.serve.placement import Placement
@@ -30,8 +31,7 @@ from ringtrue_services.settings import (
 _NODE: dict[str, Any] = {"num_cpus": 2, "object_store_memory": 128 << 20}  # room for two replicas
 
 
-def rush_then_lull(rig: Rig, scripts: list[Script]) -> Counter[str]:
-    rush = round(0.9 * bare_calls_a_core(scripts))
+def rush_then_lull(rig: Rig, scripts: list[Script], rush: int) -> Counter[str]:
     fates = play(rig, scripts, Traffic(rush, seconds=45)).fates
     return fates + play(rig, scripts, Traffic(6, seconds=85)).fates
 
@@ -58,7 +58,8 @@ def changes_in_replicas(until: Future[Any]) -> Iterator[dict[str, float]]:
 def main() -> None:
     model = ModelSettings(model_dir=find_weights(ModelSettings().backbone).parent)
     detector = DetectorSettings().load(model.backbone)
-    scripts = write_scripts(unbroken_speech(()), 10, detector, model.load())
+    rehearsal = (unbroken_speech(()), 10, detector, model.load())
+    scripts, rush = write_scripts(*rehearsal), round(0.8 * bare_calls_a_core(*rehearsal))
     scaling = ClusterSettings(
         max_backbone_replicas=2, max_decider_replicas=2, calls_a_decider=25, capacity=1e9
     )
@@ -78,7 +79,7 @@ def main() -> None:
             plan = Plan(store, model, scaling, LogSettings(), placement, detector)
             with deployed(plan), ThreadPoolExecutor() as pool:
                 cluster.add_node(**_NODE)
-                playing = pool.submit(rush_then_lull, rig, scripts)
+                playing = pool.submit(rush_then_lull, rig, scripts, rush)
                 replicas = list(changes_in_replicas(until=playing))
             print_json({"replicas": replicas, "fates": playing.result()})
         finally:

@@ -3,31 +3,36 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
+from ringtrue.audio.vad import Sounding
 from ringtrue.backbones.protocol import Request, Result
 from ringtrue.decision.checkpoint import CLOSURE, OPEN_LINE
 from ringtrue.decision.line import Line, Moment
-from ringtrue.decision.work import Work, advance
+from ringtrue.decision.work import Done, Work, advance
 from ringtrue.wire.chunk import Chunk
 from ringtrue.wire.event import Reason
 from ringtrue_actors.load import LoadMeter
 from ringtrue_actors.logs import current_call
+from ringtrue_actors.sounder import Sounder
 from ringtrue_actors.store.partition import Caused, Changes
 
 logger = logging.getLogger(__name__)
 
 Score = Callable[[Request], Awaitable[Result]]
 
-# Gating more audio than this in one go would hold up every other call on the event loop.
-_INLINE_BYTES = 16_000
-_UNBROKEN_BYTES = 1000  # then others get a turn: a full mailbox must not starve the lease renewal
+
+class Networks(NamedTuple):
+    """What the calls of one decider share."""
+
+    score: Score
+    sounder: Sounder
 
 
 class CallActor:
-    def __init__(self, line: Line, score: Score) -> None:
+    def __init__(self, line: Line, networks: Networks) -> None:
         self.line = line
-        self._score = score
+        self._networks = networks
         self._mailbox: asyncio.Queue[tuple[Chunk | None, Moment]] = asyncio.Queue()
         self._changes = Changes()
         self._meter = LoadMeter()
@@ -60,35 +65,28 @@ class CallActor:
 
     async def run(self) -> NoReturn:
         current_call.set(self.line.key)
-        unbroken_bytes = 0
         while True:
             chunk, now = await self._mailbox.get()
-            work = self.line.deliver(chunk, now) if chunk else self.line.advance(now)
-            size = len(chunk.audio or b"") if chunk else 0
             try:
-                await self._drive(work, bulky=size > _INLINE_BYTES)
+                await self._drive(
+                    self.line.deliver(chunk, now) if chunk else self.line.advance(now)
+                )
             except Exception:
                 # Raising would fail the partition, and again on every replay.
                 logger.exception("The engine failed")
                 self.line.defer(Reason.INTERNAL_ERROR)
             self._collect(now)
+            self._meter.note(self.line, now)
             self._mailbox.task_done()
-            unbroken_bytes += size
-            if self._mailbox.empty() or unbroken_bytes > _UNBROKEN_BYTES:
-                unbroken_bytes = 0
-                self._meter.note(self.line, now)
-                if not self._mailbox.empty():
-                    await asyncio.sleep(0)
 
-    async def _drive(self, work: Work[None], bulky: bool) -> None:
-        result = None
-        while True:
-            step = (
-                await asyncio.to_thread(advance, work, result) if bulky else advance(work, result)
-            )
-            if not isinstance(step, Request):
-                return
-            result = await self._score(step)
+    async def _drive(self, work: Work[None]) -> None:
+        step = advance(work)
+        while not isinstance(step, Done):
+            if isinstance(step, Sounding):
+                await self._networks.sounder.answer(step)
+                step = advance(work)
+            else:
+                step = advance(work, await self._networks.score(step))
 
     def _collect(self, now: Moment) -> None:
         line = self.line

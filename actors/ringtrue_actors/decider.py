@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,9 +19,11 @@ from ringtrue.decision.line import Line, Waits
 from ringtrue.wire.keys import DEFAULT_PARTITIONS, Keys
 from ringtrue_actors.admission import Admission, shed_newest
 from ringtrue_actors.batcher import Batcher
+from ringtrue_actors.call_actor import Networks
 from ringtrue_actors.inbox import Inbox
 from ringtrue_actors.owner import Owner
 from ringtrue_actors.reader import Reader
+from ringtrue_actors.sounder import Sounder
 from ringtrue_actors.store.counters import declare_calibrations
 from ringtrue_actors.store.leases import Leases, Standing
 from ringtrue_actors.store.namespace import claim_namespace
@@ -56,12 +58,18 @@ class Decider:
         )
         self._calibrations = {each.label for each in (detector.default, *detector.named.values())}
         self._batcher = batcher
+        self._networks = Networks(batcher.score, Sounder())
         self._leases = Leases(redis, config.keys, config.partitions, config.lease_ms)
         self._reader = Reader(redis)
         self._tasks = asyncio.TaskGroup()
         self._owning: dict[int, asyncio.Task[None]] = {}
         self._owners: set[Owner] = set()
         self.standing = Standing(capacity=config.capacity)
+
+    def resize(self, capacity: float, backbones: int) -> None:
+        """Tell it what its cluster has grown or shrunk to."""
+        update = {"capacity": capacity, "backbones": backbones}
+        self.standing = self.standing.model_copy(update=update)
 
     async def run(self) -> None:
         """Decide calls until cancelled, then hand the partitions over at once."""
@@ -103,9 +111,12 @@ class Decider:
         await self._leases.release(surplus)
         for partition in keep - self._owning.keys():
             self._owning[partition] = self._tasks.create_task(self._own(partition))
-        self._weigh_load(sum(other.load for other in others))
+        self._weigh_load(others)
 
-    def _weigh_load(self, elsewhere: float) -> None:
+    def _weigh_load(self, others: Sequence[Standing]) -> None:
+        # In an upgrade the load is that of two clusters, of which either must be able to carry it.
+        capacities = (each.capacity for each in (self.standing, *others) if each.capacity)
+        self._admission.resize(max(capacities, default=math.inf))
         by_owner = {owner: owner.loads() for owner in self._owners}
         loads = {line: load for each in by_owner.values() for line, load in each.items()}
         # The median, so that one call that sends in bulk does not make the decider look late.
@@ -114,8 +125,11 @@ class Decider:
             open_calls=len(loads),
             load=sum(loads.values()),
             lag_seconds=median_high(lags or [0.0]),
-            capacity=self._config.capacity,
+            capacity=self.standing.capacity,
+            limit=self._admission.limit,
+            backbones=self.standing.backbones,
         )
+        elsewhere = sum(other.load for other in others)
         if excess := self._admission.update(
             time.monotonic(), self.standing, elsewhere, is_unanswered=self._batcher.is_unanswered
         ):
@@ -131,7 +145,7 @@ class Decider:
     async def _own(self, partition: int) -> None:
         store = PartitionStore(self._redis, self._config.keys, partition, self._leases.token)
         inbox = self._reader.inboxes[store.stream] = Inbox()
-        owner = Owner(store, inbox, self._new_line, self._batcher.score, self._leases.unix_ms)
+        owner = Owner(store, inbox, self._new_line, self._networks, self._leases.unix_ms)
         self._owners.add(owner)
         try:
             await owner.run()

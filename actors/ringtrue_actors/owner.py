@@ -15,7 +15,7 @@ from ringtrue.decision.checkpoint import CLOSURE, OPEN_LINE, UnreadableCheckpoin
 from ringtrue.decision.line import Line, Moment, unix_ms_of
 from ringtrue.wire.chunk import CallKey, Chunk
 from ringtrue.wire.entry import Rejection, read_entry
-from ringtrue_actors.call_actor import CallActor, Score
+from ringtrue_actors.call_actor import CallActor, Networks
 from ringtrue_actors.inbox import Entry, Inbox
 from ringtrue_actors.logs import log_committed
 from ringtrue_actors.store.partition import Changes, PartitionStore
@@ -33,14 +33,14 @@ class Owner:
         store: PartitionStore,
         inbox: Inbox,
         new_line: Callable[[CallKey], Line],
-        score: Score,
+        networks: Networks,
         unix_ms: Callable[[], float],
     ) -> None:
         self._unix_ms = unix_ms
         self._store = store
         self._inbox = inbox
         self._new_line = new_line
-        self._score = score
+        self._networks = networks
         self._tasks = asyncio.TaskGroup()
         self._actors: dict[CallKey, CallActor] = {}
         self._running: dict[CallKey, asyncio.Task[NoReturn]] = {}
@@ -114,7 +114,7 @@ class Owner:
                 line.closure = CLOSURE.unpack(closure) if closure else None
 
     def _spawn(self, key: CallKey) -> CallActor:
-        actor = self._actors[key] = CallActor(self._new_line(key), self._score)
+        actor = self._actors[key] = CallActor(self._new_line(key), self._networks)
         self._running[key] = self._tasks.create_task(actor.run())
         return actor
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
 from ringtrue.audio.gate import SpeechGate
 from ringtrue.audio.pcm import SAMPLE_RATE, Pcm, no_samples
 from ringtrue.audio.resample import Resampler
-from ringtrue.audio.vad import FRAME
+from ringtrue.audio.silero import FRAME
+from ringtrue.audio.vad import Sounding, sound_out
 from ringtrue.stored import StoredPcm
 
 # All that follows sees the same blocks however the audio was cut, so it cannot depend on the cuts.
 BLOCK = 4 * FRAME
+_BLOCKS_A_SOUNDING = 16
 
 
 @dataclass
@@ -23,31 +26,41 @@ class Listener:
     heard: int = 0
     """Samples at 16 kHz up to the end of the latest block."""
 
-    def hear(self, samples: Pcm, rate: int) -> Iterator[Pcm]:
-        """Yield the speech, often none, in each block that `samples` complete."""
+    def hear(self, samples: Pcm, rate: int) -> Iterator[Pcm | Sounding]:
+        """Yield the speech, often none, in each block that `samples` complete.
+
+        A sounding among them must be answered before the next is asked for.
+        """
         if rate != self.resampler.rate:
             self._queue(self.resampler.flush())
             self.resampler = Resampler(rate)
         self._queue(self.resampler.push(samples, at_least=BLOCK - len(self.pending)))
         while len(self.pending) >= BLOCK:
-            yield self._next_block()
+            yield from self._take(len(self.pending) // BLOCK)
 
-    def finish(self) -> Iterator[Pcm]:
-        """Yield the speech in what is left when the audio ends."""
+    def finish(self) -> Iterator[Pcm | Sounding]:
+        """The same for what is left when the audio ends."""
         self._queue(self.resampler.flush())
         while len(self.pending):
-            yield self._next_block()
+            yield from self._take(-(-len(self.pending) // BLOCK))
 
     def hear_all(self, chunks: Iterable[Pcm], rate: int) -> Iterator[Pcm]:
-        for chunk in chunks:
-            yield from self.hear(chunk, rate)
-        yield from self.finish()
+        heard = (each for chunk in chunks for each in self.hear(chunk, rate))
+        for each in chain(heard, self.finish()):
+            if isinstance(each, Sounding):
+                sound_out([each])
+            else:
+                yield each
 
     def _queue(self, samples: Pcm) -> None:
         if len(samples):
             self.pending = np.concatenate([self.pending, samples])
 
-    def _next_block(self) -> Pcm:
-        block, self.pending = self.pending[:BLOCK], self.pending[BLOCK:]
-        self.heard += len(block)
-        return self.gate.speech_in(block) if self.gate else block
+    def _take(self, count: int) -> Iterator[Pcm | Sounding]:
+        end = BLOCK * min(count, _BLOCKS_A_SOUNDING)
+        blocks = [self.pending[at : at + BLOCK] for at in range(0, end, BLOCK)]
+        self.pending, lengths = self.pending[end:], map(len, blocks)
+        for each in self.gate.speech_in(blocks) if self.gate else blocks:
+            if not isinstance(each, Sounding):
+                self.heard += next(lengths)
+            yield each

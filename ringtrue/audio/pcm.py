@@ -24,5 +24,5 @@ def to_floats(pcm: Pcm) -> Floats:
 
 def to_pcm(floats: Floats) -> Pcm:
     scaled = np.rint(floats * _FULL_SCALE)
-    pcm: Pcm = np.clip(scaled, -_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
+    pcm: Pcm = np.minimum(np.maximum(scaled, -_FULL_SCALE), _FULL_SCALE - 1).astype(np.int16)
     return pcm

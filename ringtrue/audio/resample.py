@@ -69,13 +69,25 @@ class Resampler:
             return no_samples()
         taps, up, down, delay = _design(self.rate, self.target)
         shift = delay - self.tail_start * up // down
-        output = upfirdn(taps, to_floats(self.tail), up, down)[self.produced + shift : end + shift]
+        output = _filter(self.tail, taps, up, down)[self.produced + shift : end + shift]
         self.produced = end
         # The tail starts on a multiple of `down`, where the two sample grids meet.
         keep_from = max(0, (end - delay) // up * down)
         self.tail = self.tail[keep_from - self.tail_start :].copy()
         self.tail_start = keep_from
         return to_pcm(output)
+
+
+def _filter(samples: Pcm, taps: Floats, up: int, down: int) -> Floats:
+    if (up, down) != (2, 1):
+        filtered: Floats = upfirdn(taps, to_floats(samples), up, down)
+        return filtered
+    # A phone line's case, at a third of the cost. In float64, the order of a sum rounds away.
+    audio = to_floats(samples).astype(np.float64)
+    output = np.zeros(2 * len(audio) + len(taps) - 2, np.float32)
+    if samples.any():
+        output[0::2], output[1::2] = np.convolve(audio, taps[0::2]), np.convolve(audio, taps[1::2])
+    return output
 
 
 def resample(samples: Pcm, rate: int, target: int = SAMPLE_RATE) -> Pcm:

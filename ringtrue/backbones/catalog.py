@@ -46,11 +46,11 @@ def load_backbone(name: str, model_dir: Path | None = None, device: str = "auto"
     return _look_up(name).load(model_dir, device)
 
 
-def load_reference(name: str, model_dir: Path | None = None) -> Backbone:
-    """The plain form, on the CPU: the same scores, from the whole network at every step."""
+def load_reference(name: str, model_dir: Path | None = None, device: str = "cpu") -> Backbone:
+    """The plain form: the same scores, from the whole network at every step."""
     if name in _VARIANTS:
-        return _VARIANTS[name].load_plain(model_dir)
-    return load_backbone(name, model_dir, "cpu")
+        return _VARIANTS[name].load_plain(model_dir, device)
+    return load_backbone(name, model_dir, device)
 
 
 def _look_up(name: str) -> Source:

@@ -4,8 +4,6 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from ringtrue.errors import RingtrueError
 
 DOWNLOAD_TIMEOUT_SECONDS = 30.0
@@ -20,17 +18,18 @@ class Weights:
 
 
 def cache_dir() -> Path:
+    import platformdirs
+
     return platformdirs.user_cache_path("ringtrue") / "models"
 
 
 def locate(weights: Weights, model_dir: Path | None) -> Path:
     """The verified file: from `model_dir`, else from the cache, else downloaded to the cache."""
-    folders = [cache_dir()] if model_dir is None else [model_dir, cache_dir()]
-    for folder in folders:
-        path = folder / weights.filename
-        if _is_present_and_intact(weights, path):
-            return path
-    return _download(weights, folders)
+    if model_dir and _is_present_and_intact(weights, model_dir / weights.filename):
+        return model_dir / weights.filename
+    if _is_present_and_intact(weights, cached := cache_dir() / weights.filename):
+        return cached
+    return _download(weights, [model_dir, cache_dir()] if model_dir else [cache_dir()])
 
 
 def _is_present_and_intact(weights: Weights, path: Path) -> bool:

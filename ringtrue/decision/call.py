@@ -13,6 +13,7 @@ from typing import Literal, Self
 
 from ringtrue.audio.listener import BLOCK
 from ringtrue.audio.pcm import SAMPLE_RATE, Pcm
+from ringtrue.audio.vad import Sounding
 from ringtrue.decision.detector import Detector, Provenance
 from ringtrue.decision.evidence import Evidence, Finding
 from ringtrue.decision.prefix import Prefix
@@ -109,13 +110,18 @@ class Call:
             yield from self._listen(evidence, evidence.prefix.listener.finish(), last=True)
         self._emit("closed", state.timeline.seconds)
 
-    def _listen(self, evidence: Evidence, blocks: Iterable[Pcm], last: bool = False) -> Work[None]:
+    def _listen(
+        self, evidence: Evidence, blocks: Iterable[Pcm | Sounding], last: bool = False
+    ) -> Work[None]:
         state, rule = self.state, self.state.provenance.rule
         calibration = self._detector.calibration(state.calibration_name)
         if calibration is None:
             self._settle(Finding(reason=Reason.UNKNOWN_CALIBRATION), self._position(evidence))
             return
         for speech in blocks:
+            if isinstance(speech, Sounding):
+                yield speech
+                continue
             yield from evidence.add(speech, calibration, rule)
             state.finding, position = evidence.finding, self._position(evidence)
             if evidence.final:

@@ -67,6 +67,7 @@ class Prefix:
     def score(self, length: int) -> Work[float | Failed]:
         audio = to_floats(self.speech[:length])
         result = yield Request(level.levelled(audio) if self.gated else audio, self.features)
+        assert result
         if isinstance(result, Failed):
             return result
         if not self.gated or length >= level.SPAN:  # until then each prefix has its own gain

@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 
 
 class Settings(
-    BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+    BaseModel,
+    frozen=True,
+    extra="forbid",
+    use_attribute_docstrings=True,
+    allow_inf_nan=False,
+    defer_build=True,  # so that --help is quick
 ):
     pass
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from ringtrue.audio import g711
 from ringtrue.audio.gate import SpeechGate
 from ringtrue.audio.level import SPAN, levelled
 from ringtrue.audio.listener import Listener
 from ringtrue.audio.pcm import to_floats
+from ringtrue.audio.vad import Sounding, sound_out
 from tests.support.data import needs_prompts
 from tests.support.engine import silence, speech
 from tests.support.sounds import RATE, hold_music
@@ -40,3 +42,17 @@ def test_the_level_ignores_the_gain_and_what_comes_later():
     np.testing.assert_allclose(levelled(voice / 10), levelled(voice), atol=1e-6)
     np.testing.assert_array_equal(levelled(voice)[:SPAN], levelled(voice[:SPAN]))
     assert not levelled(voice * 0).any()
+
+
+@pytest.mark.parametrize("encoding", ["mulaw", "alaw"])
+def test_the_vad_hears_only_the_first_second_of_digital_silence(encoding):
+    hush = g711.decode(g711.encode(silence(60), encoding), encoding)
+    asked = 0
+    for each in Listener(SpeechGate()).hear(hush, RATE):
+        if isinstance(each, Sounding):
+            sound_out([each])
+            asked += len(each.frames)
+    assert asked == 32
+    assert speech_seconds(np.concatenate([hush, speech(3)])) == pytest.approx(
+        speech_seconds(speech(3)), rel=0.1
+    )

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
 from ringtrue.backbones.isolation import score_each
-from ringtrue.backbones.protocol import Failed, Request
+from ringtrue.backbones.protocol import Failed, Request, Scored
 
 SPEECHLESS = np.zeros(3_888, np.float32)
 
@@ -27,3 +28,14 @@ def test_a_bad_request_fails_alone(streaming, babble, bad, cause):
     assert cause in failed.cause
     expected = [scored.score for scored in backbone.score(mates)]
     assert [scored.score for scored in (first, *rest)] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_batch_too_large_for_the_memory_is_split_and_loses_nothing():
+    class Small:
+        def score(self, requests):
+            if len(requests) > 3:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+            return [Scored(len(each.prefix), SPEECHLESS[:0]) for each in requests]
+
+    results = score_each(Small(), [Request(SPEECHLESS[:length]) for length in range(20)])
+    assert [each.score for each in results] == list(range(20))

@@ -22,7 +22,7 @@ def events():
 
 @pytest.fixture
 def call(events):
-    return PlannedCall("call", Script(bytes(32_000), events[-1], 1), 0, 800)
+    return PlannedCall("call", Script(bytes(32_000), events[-1]), 0, 800)
 
 
 def test_only_the_undisturbed_events_or_a_reason_keep_the_promise(call, events):

@@ -6,6 +6,7 @@ from 243c − 240 to 243c + 610 and on no others.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 WINDOW = 64_600
 EARLY_BLOCKS = 4
@@ -15,6 +16,9 @@ HOP = 3 ** (1 + EARLY_BLOCKS)
 COLUMNS = WINDOW // HOP
 LOOK_AHEAD = 368
 """How many samples a column sees beyond its own hop."""
+
+REACH = 2
+"""How many columns to each side the fifth block sees."""
 
 STEP = 16 * HOP
 """The whole number of columns that is nearest to a quarter of a second."""
@@ -44,9 +48,13 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Plan:
-    stretches: list[Stretch]
-    sources: list[int]
-    """Where each column of the window lies among the cached ones followed by the stretches'."""
+    stretches: tuple[Stretch, ...]
+    sources: tuple[int, ...]
+    """The fifth block's input, as places among the cached columns followed by the stretches'."""
+
+    outputs: tuple[int, ...]
+    """The window after that block, before its pooling, as places among its cached outputs followed
+    by its new ones. There are as many cached, but they lag: the first `REACH` are blanks."""
 
 
 def final_columns(prefix_length: int) -> int:
@@ -54,17 +62,34 @@ def final_columns(prefix_length: int) -> int:
     return max(0, (prefix_length - LOOK_AHEAD) // HOP)
 
 
+@lru_cache(maxsize=256)
 def plan_window(prefix_length: int, cached: int) -> Plan:
     """The least work that completes a tile-padded window whose first columns are cached."""
     period = math.lcm(prefix_length, HOP) // HOP
     # The first and last columns see zero padding. Only those between them repeat.
     inner = range(1, COLUMNS - 1)
     if period >= len(inner):
-        return Plan(_split(cached, COLUMNS), list(range(COLUMNS)))
-    return Plan(
-        [*_split(cached, 1 + period), Stretch(COLUMNS - 1, COLUMNS)],
-        [0, *(1 + (column - 1) % period for column in inner), 1 + period],
-    )
+        stretches, sources = _split(cached, COLUMNS), list(range(COLUMNS))
+    else:
+        stretches = [*_split(cached, 1 + period), Stretch(COLUMNS - 1, COLUMNS)]
+        sources = [0, *(1 + (column - 1) % period for column in inner), 1 + period]
+    inputs, outputs = _plan_fifth_block(period, cached)
+    return Plan(tuple(stretches), tuple(sources[column] for column in inputs), tuple(outputs))
+
+
+def _plan_fifth_block(period: int, cached: int) -> tuple[list[int], list[int]]:
+    """The columns to put through it, and where each of the window's then lies."""
+    start = max(0, cached - 2 * REACH)
+    places = [c + REACH if c + REACH < cached else cached + c - start for c in range(COLUMNS)]
+    edge = 1 + REACH
+    stop, tail = edge + period + REACH, COLUMNS - edge - REACH
+    if stop >= tail:
+        return list(range(start, COLUMNS)), places
+    # Its output repeats too, but for an edge at each end. The rest of one period and the last edge
+    # go through side by side: where they join, only margins are spoilt.
+    repeats = (places[edge + column % period] for column in range(COLUMNS - 2 * edge))
+    ending = places[stop + REACH : stop + REACH + edge]
+    return [*range(start, stop), *range(tail, COLUMNS)], [*places[:edge], *repeats, *ending]
 
 
 def _split(start: int, stop: int) -> list[Stretch]:

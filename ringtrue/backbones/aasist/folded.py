@@ -1,13 +1,17 @@
 """The encoder's layers again, rearranged for speed. They compute the same function."""
 
+import math
 from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv1d, selu
+from torch.nn.functional import conv1d, linear, pad, selu
 from torch.nn.utils import fuse_conv_bn_eval
 
 from ringtrue.backbones.aasist.encoder import FrontEnd, ResidualBlock
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_LOG2_E = math.log2(math.e)
 
 
 class FoldedFrontEnd(nn.Module):
@@ -23,23 +27,38 @@ class FoldedFrontEnd(nn.Module):
 
 
 class FoldedBlock(nn.Module):
-    """A residual block with its norm folded away, channels last, and few temporaries."""
+    """A residual block up to its pooling, with its norm folded away and its channels last."""
 
     def __init__(self, block: ResidualBlock) -> None:
         super().__init__()
         self.first = fuse_conv_bn_eval(block.first, block.norm)
         self.second = deepcopy(block.second)
         self.shortcut = deepcopy(block.shortcut)
+        # SELU's scales move into the weights, to leave a power of two: under half the cost.
+        for parameter in self.first.parameters():
+            parameter.mul_(_LOG2_E)
+        self.second.weight.mul_(_SELU_SCALE / _LOG2_E)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps.contiguous(memory_format=torch.channels_last)
-        summed = self.second(selu(self.first(maps), inplace=True))
-        summed += self.shortcut(maps)
-        return _max_of_threes(summed, dim=3)
+        hidden = self.first(maps)
+        below_zero = hidden.clamp(max=0).exp2_().sub_(1)
+        summed: Tensor = self.second(hidden.relu_().add_(below_zero, alpha=_SELU_ALPHA * _LOG2_E))
+        if maps.shape[1] > 1 or not isinstance(self.shortcut, nn.Conv2d):
+            return summed.add_(self.shortcut(maps))
+        # From one channel, a convolution gives the other layout, and takes ten times as long.
+        taps = pad(maps[:, 0], (1, 1)).unfold(2, 3, 1)
+        shortcut = linear(taps.contiguous(), self.shortcut.weight.flatten(1), self.shortcut.bias)
+        return summed.add_(shortcut.permute(0, 3, 1, 2))
+
+
+class Pooling(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return _max_of_threes(maps, dim=3)
 
 
 def _max_of_threes(maps: Tensor, dim: int) -> Tensor:
     """Max pooling that does not also find the indices, as torch's own does."""
     first, second, third = maps.unfold(dim, 3, 3).unbind(-1)
-    return torch.maximum(torch.maximum(first, second), third)
+    return torch.maximum(first, second).clamp_(min=third)

@@ -19,7 +19,7 @@ class Pool(nn.Module):
     def forward(self, nodes: Tensor) -> Tensor:
         count = max(1, int(nodes.shape[1] * self.keep))
         gates, ranking = torch.sigmoid(self.gate(nodes)).topk(count, dim=1)
-        return nodes.take_along_dim(ranking, dim=1) * gates
+        return nodes.gather(1, ranking.expand(-1, -1, nodes.shape[2])) * gates
 
 
 class Attention(nn.Module):
@@ -38,7 +38,7 @@ class Attention(nn.Module):
         pairs = queries.unsqueeze(2) * nodes.unsqueeze(1)
         affinity = torch.tanh(self.pair(pairs)) @ self.vectors
         if edges is not None:
-            affinity = affinity.take_along_dim(edges[None, :, :, None], dim=-1)
+            affinity = affinity.gather(3, edges[None, :, :, None].expand(len(nodes), -1, -1, -1))
         weights = torch.softmax(affinity.squeeze(-1) / self.temperature, dim=-1)
         updated: Tensor = self.attended(weights @ nodes) + self.own(queries)
         return updated
@@ -54,7 +54,7 @@ class GraphLayer(nn.Module):
 
     def forward(self, nodes: Tensor, edges: Tensor | None = None) -> Tensor:
         updated = self.attention(nodes, nodes, edges)
-        return selu(self.norm(updated.mT).mT)
+        return selu(self.norm(updated.transpose(1, 2)).transpose(1, 2))
 
 
 class JointLayer(nn.Module):

@@ -37,8 +37,8 @@ class Head(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         magnitudes = maps.abs()
-        temporal = magnitudes.amax(dim=2).mT
-        spectral = magnitudes.amax(dim=3).mT + self.row_embedding
+        temporal = magnitudes.amax(dim=2).transpose(1, 2)
+        spectral = magnitudes.amax(dim=3).transpose(1, 2) + self.row_embedding
         temporal = self.temporal_pool(self.temporal_graph(temporal))
         spectral = self.spectral_pool(self.spectral_graph(spectral))
 

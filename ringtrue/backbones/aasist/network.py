@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from ringtrue.audio.pcm import Floats
 from ringtrue.backbones.aasist.encoder import FrontEnd, ResidualBlock
 from ringtrue.backbones.aasist.head import Head
 from ringtrue.backbones.aasist.variants import Variant
@@ -24,6 +25,6 @@ class Network(nn.Module):
         return logits
 
 
-def spoof_score(logits: Tensor) -> float:
+def spoof_score(logits: Floats) -> float:
     spoof, bonafide = logits
     return float(spoof - bonafide)

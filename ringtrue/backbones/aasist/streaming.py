@@ -11,13 +11,15 @@ first four blocks, and they are local: each of their 265 output columns sees 851
   3,888 samples, 16 columns, and not an even 4,000.
 - The window's last column sees zero padding, and is computed apart.
 
-A step thus computes 20 columns, not 265. The last two blocks and the graph layers then run on the
-assembled window. Any other prefix length is as exact, but has fewer copies or none.
+A step thus computes 20 columns, not 265. The fifth block is streamed in the same way, up to its
+pooling. The last block and the graph layers run on the assembled window. Any other prefix length is
+as exact, but has fewer copies or none.
 """
 
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -25,37 +27,44 @@ import torch
 from torch import Tensor, nn
 
 from ringtrue.audio.pcm import Floats
-from ringtrue.backbones.aasist.columns import EARLY_BLOCKS, WINDOW, Plan, final_columns, plan_window
+from ringtrue.backbones.aasist.columns import (
+    EARLY_BLOCKS,
+    REACH,
+    WINDOW,
+    Plan,
+    final_columns,
+    plan_window,
+)
 from ringtrue.backbones.aasist.encoder import ROWS, ResidualBlock
-from ringtrue.backbones.aasist.folded import FoldedBlock, FoldedFrontEnd
+from ringtrue.backbones.aasist.folded import FoldedBlock, FoldedFrontEnd, Pooling
 from ringtrue.backbones.aasist.network import Network, spoof_score
 from ringtrue.backbones.padding import tile_pad
 from ringtrue.backbones.protocol import BackboneSpec, Request, Scored
-from ringtrue.backbones.runtime import inference, map_batched
+from ringtrue.backbones.runtime import batch_values, inference, map_batched, to_device, to_host
 
-BATCH_SIZE = 32
+_CPU_SAMPLES = 6000  # a step's stretch, or the last columns of eight windows
+_CPU_MAP_VALUES = 400_000
 
 
 @dataclass(frozen=True)
 class _Job:
-    """A request, planned. Its columns are (time, row, channel), so that flat ones can be joined."""
+    """A request, planned. Features are (time, fourth or fifth block, row, channel)."""
 
     plan: Plan
-    stretches: list[Tensor]
-    """The samples of each of the plan's stretches."""
-
+    window: Tensor
     cached: Tensor
     final: int
 
-    def assemble(self, encoded: Sequence[Tensor]) -> tuple[Tensor, Floats]:
-        """From each stretch's map: the whole window's map, and the columns that became final."""
-        fresh = [
-            maps.transpose(0, 2)[stretch.lead_in :]
-            for stretch, maps in zip(self.plan.stretches, encoded, strict=True)
-        ]
-        columns = torch.cat([self.cached, *fresh])
-        features = columns[len(self.cached) : self.final].cpu().numpy().flatten()
-        return columns[self.plan.sources].transpose(0, 2), features
+    def columns(self, encoded: Sequence[Tensor]) -> Tensor:
+        """The cached ones and the stretches', as one (channel, row, time) map."""
+        stretches = zip(self.plan.stretches, encoded, strict=True)
+        return _join(self.cached[:, 0], [maps[..., each.lead_in :] for each, maps in stretches])
+
+    def new_features(self, columns: Tensor, window: Tensor) -> Tensor:
+        fresh = range(len(self.cached), self.final)
+        lagging = tuple(max(0, column - REACH) for column in fresh)
+        both = [columns[..., fresh.start : fresh.stop], _pick(window, lagging)]
+        return torch.stack([maps.transpose(0, 2) for maps in both], dim=1)
 
 
 class StreamingAasist:
@@ -65,38 +74,59 @@ class StreamingAasist:
         blocks = [
             FoldedBlock(block) for block in network.blocks if isinstance(block, ResidualBlock)
         ]
-        early, late = blocks[:EARLY_BLOCKS], blocks[EARLY_BLOCKS:]
+        early = [layer for block in blocks[:EARLY_BLOCKS] for layer in (block, Pooling())]
+        fifth, last = blocks[EARLY_BLOCKS:]
         self._early = nn.Sequential(FoldedFrontEnd(network.front_end), *early).to(device)
-        self._late = nn.Sequential(*late).to(device)
+        self._fifth = fifth.to(device)
+        self._late = nn.Sequential(Pooling(), last, Pooling()).to(device)
         self._head = deepcopy(network.head).to(device)
-        self._column_shape = (ROWS, late[0].first.in_channels)
-        # One stretch keeps a core busy already, and a batch of them would fall out of its cache.
-        self._encoder_batch_size = 1 if device.type == "cpu" else BATCH_SIZE
+        self._feature_shape = (2, ROWS, fifth.first.in_channels)
+        self._most_samples = batch_values(device, _CPU_SAMPLES)
+        self._most_values = batch_values(device, _CPU_MAP_VALUES)
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
         return [Scored(spoof_score(logits), features) for logits, features in self.run(requests)]
 
     @inference()
-    def run(self, requests: Sequence[Request]) -> list[tuple[Tensor, Floats]]:
+    def run(self, requests: Sequence[Request]) -> list[tuple[Floats, Floats]]:
         """Each request's two logits, and its new features."""
-        jobs = [self._plan(request) for request in requests]
-        stretches = [samples for job in jobs for samples in job.stretches]
-        encoded = iter(map_batched(self._early, stretches, self._encoder_batch_size))
+        jobs, size = self._plan(requests), self._most_values
+        stretches = [job.window[each.samples] for job in jobs for each in job.plan.stretches]
+        encoded = iter(map_batched(self._early, stretches, self._most_samples))
+        columns = [job.columns(list(islice(encoded, len(job.plan.stretches)))) for job in jobs]
 
-        windows, features = [], []
-        for job in jobs:
-            window, new = job.assemble(list(islice(encoded, len(job.stretches))))
-            windows.append(window)
-            features.append(new)
+        inputs = [_pick(own, job.plan.sources) for job, own in zip(jobs, columns, strict=True)]
+        windows = [
+            _pick(_join(job.cached[:, 1], [maps]), job.plan.outputs)
+            for job, maps in zip(jobs, map_batched(self._fifth, inputs, size), strict=True)
+        ]
+        logits = map_batched(self._head, map_batched(self._late, windows, size), size)
+        found = to_host([*logits, *map(_Job.new_features, jobs, columns, windows)])
+        return list(zip(found[: len(jobs)], found[len(jobs) :], strict=True))
 
-        maps = map_batched(self._late, windows, self._encoder_batch_size)
-        return list(zip(map_batched(self._head, maps, BATCH_SIZE), features, strict=True))
+    def _plan(self, requests: Sequence[Request]) -> list[_Job]:
+        windows = to_device([tile_pad(each.prefix, WINDOW) for each in requests], self._device)
+        cached = to_device(list(map(self._cached, requests)), self._device)
+        lengths = (len(each.prefix) for each in requests)
+        return [
+            _Job(plan_window(length, len(own)), window, own, final_columns(length))
+            for length, window, own in zip(lengths, windows, cached, strict=True)
+        ]
 
-    def _plan(self, request: Request) -> _Job:
-        window = torch.from_numpy(tile_pad(request.prefix, WINDOW)).to(self._device)
-        final = final_columns(len(request.prefix))
+    def _cached(self, request: Request) -> Floats:
         features = np.concatenate([np.zeros(0, np.float32), *request.features])
-        cached = torch.from_numpy(features.reshape(-1, *self._column_shape)[:final])
-        plan = plan_window(len(request.prefix), len(cached))
-        stretches = [window[stretch.samples] for stretch in plan.stretches]
-        return _Job(plan, stretches, cached.to(self._device), final)
+        return features.reshape(-1, *self._feature_shape)[: final_columns(len(request.prefix))]
+
+
+def _join(cached: Tensor, maps: Sequence[Tensor]) -> Tensor:
+    return torch.cat([cached, *(each.transpose(0, 2) for each in maps)]).transpose(0, 2)
+
+
+def _pick(maps: Tensor, columns: tuple[int, ...]) -> Tensor:
+    """Those columns of a (channel, row, time) map, with its channels last in memory."""
+    return maps.permute(1, 2, 0).index_select(1, _index(columns, maps.device)).permute(2, 0, 1)
+
+
+@lru_cache(maxsize=1024)
+def _index(columns: tuple[int, ...], device: torch.device) -> Tensor:
+    return torch.tensor(columns, dtype=torch.long, device=device)

@@ -44,11 +44,13 @@ class Variant:
         target = open_device(device)
         return StreamingAasist(self.spec, load_network(self, self.find_weights(model_dir)), target)
 
-    def load_plain(self, model_dir: Path | None) -> Backbone:
+    def load_plain(self, model_dir: Path | None, device: str) -> Backbone:
         from ringtrue.backbones.aasist.checkpoint import load_network
         from ringtrue.backbones.aasist.plain import PlainAasist
+        from ringtrue.backbones.runtime import open_device
 
-        return PlainAasist(self.spec, load_network(self, self.find_weights(model_dir)))
+        target = open_device(device)
+        return PlainAasist(self.spec, load_network(self, self.find_weights(model_dir)), target)
 
     @property
     def weights(self) -> Weights:

@@ -8,15 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ringtrue.audio.pcm import Floats
 from ringtrue.backbones.padding import tile_pad
 from ringtrue.backbones.protocol import BackboneSpec, Request, Scored
 from ringtrue.backbones.rawnet2.network import Network
-from ringtrue.backbones.runtime import inference, map_batched
+from ringtrue.backbones.runtime import batch_values, inference, map_batched, to_device, to_host
 
-BATCH_SIZE = 32
+_HEAD_VALUES = 120_000  # 32 windows' maps
 
 
 class RawNet2:
@@ -25,7 +24,7 @@ class RawNet2:
         self._device = device
         self._network = network.to(device)
         # On a CPU only the head gains from a batch, which shares each pass over the GRU's weights.
-        self._encoder_batch_size = 1 if device.type == "cpu" else BATCH_SIZE
+        self._most_samples = batch_values(device, on_cpu=1)
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
         no_features = np.zeros(0, np.float32)
@@ -33,10 +32,7 @@ class RawNet2:
         return [Scored(float(spoof - bonafide), no_features) for spoof, bonafide in logits]
 
     @inference()
-    def logits(self, prefixes: Sequence[Floats]) -> list[Tensor]:
-        windows = [self._window(prefix) for prefix in prefixes]
-        maps = map_batched(self._network.encode, windows, self._encoder_batch_size)
-        return map_batched(self._network.head, maps, BATCH_SIZE)
-
-    def _window(self, prefix: Floats) -> Tensor:
-        return torch.from_numpy(tile_pad(prefix, self.spec.window)).to(self._device)
+    def logits(self, prefixes: Sequence[Floats]) -> list[Floats]:
+        windows = to_device([tile_pad(each, self.spec.window) for each in prefixes], self._device)
+        maps = map_batched(self._network.encode, windows, self._most_samples)
+        return to_host(map_batched(self._network.head, maps, _HEAD_VALUES))

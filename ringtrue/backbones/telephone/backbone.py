@@ -19,6 +19,7 @@ class Telephone:
 
     def __init__(self, spec: BackboneSpec, describe: BlockFeatures, head: Head) -> None:
         self.spec = spec
+        self.network = describe.encoder
         self._describe = describe
         self._head = head
         self._weights = torch.from_numpy(head.weights).to(describe.device)

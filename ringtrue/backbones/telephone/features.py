@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ringtrue.audio.pcm import Floats
 from ringtrue.backbones.runtime import inference
+from ringtrue.backbones.telephone.pulses import pulses
 from ringtrue.backbones.telephone.spectra import log_mel
 from ringtrue.backbones.telephone.texture import texture
 from ringtrue.backbones.telephone.whisper import Encoder
@@ -19,7 +20,7 @@ _BATCH_SIZES = {"cpu": 12, "other": 1024}  # on a CPU, what stays in its cache
 
 class BlockFeatures:
     def __init__(self, encoder: Path, device: torch.device) -> None:
-        self._encoder = Encoder.pretrained(encoder, _DEPTH).to(device).eval()
+        self.encoder = Encoder.pretrained(encoder, _DEPTH).to(device).eval()
         self.device = device
 
     @inference()
@@ -32,8 +33,8 @@ class BlockFeatures:
     def _describe(self, blocks: Tensor) -> Tensor:
         blocks = blocks - blocks.mean(1, keepdim=True)
         blocks = blocks * (_RMS / blocks.std(1, keepdim=True).clamp(min=1e-8))
-        first, *later = self._encoder(log_mel(blocks))
-        features = [texture(blocks), first.mean(1), first.diff(dim=1).abs().mean(1)]
+        first, *later = self.encoder(log_mel(blocks))
+        features = [pulses(blocks), texture(blocks), first.mean(1), first.diff(dim=1).abs().mean(1)]
         for frames in later:
             mean = frames.mean(1, keepdim=True)
             features += [mean[:, 0], (frames - mean).square().mean(1).sqrt()]

@@ -5,13 +5,12 @@ their mean. The file is safetensors, which holds no code.
 """
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -21,17 +20,20 @@ from ringtrue.errors import RingtrueError
 FEATURES = "whisper-base/2+texture/1"
 FEATURE_COUNT = 6140
 
+_FORMAT = 1
 _REMEDY = "Give a file written by `ringtrue train`, as --backbone telephone:FILE."
 
 
-class SpeechSource(BaseModel, frozen=True):
+@dataclass(frozen=True)
+class SpeechSource:
     name: str
     spoof: bool
     clips: int
 
 
-class About(BaseModel, frozen=True):
-    format: Literal[1] = 1
+@dataclass(frozen=True, kw_only=True)
+class About:
+    format: int = _FORMAT
     features: str = FEATURES
     sources: tuple[SpeechSource, ...]
     marks: str
@@ -60,7 +62,9 @@ def write_head(head: Head, path: Path) -> None:
     tensors = {"weights": head.weights, "bias": head.bias}
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(save(tensors, {"ringtrue": head.about.model_dump_json()}))
+    draft.write_bytes(
+        save(tensors, {"ringtrue": json.dumps(asdict(head.about), separators=(",", ":"))})
+    )
     draft.replace(path)
 
 
@@ -73,16 +77,26 @@ def read_head(path: Path) -> tuple[Head, str]:
         raise RingtrueError(
             f"{path} cannot be read ({error.strerror or error}). {_REMEDY}"
         ) from error
-    except (SafetensorError, ValidationError, KeyError, TypeError) as error:
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise RingtrueError(f"{path} is not a head that this version reads. {_REMEDY}") from error
 
 
 @cache
 def _read(path: Path, *_status: int) -> tuple[Head, str]:
     with safe_open(path, "np") as file:
-        about = About.model_validate_json(file.metadata()["ringtrue"])
+        about = _about(file.metadata()["ringtrue"])
         head = Head(about, file.get_tensor("weights"), file.get_tensor("bias"))
     shape = (len(about.sources), FEATURE_COUNT)
     if (about.features, head.weights.shape, head.bias.shape) != (FEATURES, shape, shape[:1]):
         raise RingtrueError(f"{path} was fitted on other features than {FEATURES}. {_REMEDY}")
     return head, hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+
+
+def _about(text: str) -> About:
+    """Without pydantic, which a host that only runs the backbone may lack."""
+    stored = json.loads(text)
+    about = About(**stored | {"sources": tuple(SpeechSource(**s) for s in stored["sources"])})
+    sides = {repr(source.spoof) for source in about.sources}
+    if about.format != _FORMAT or sides != {"True", "False"} or not isinstance(about.marks, str):
+        raise ValueError("another format")
+    return about

@@ -1,4 +1,4 @@
-"""Short-time spectra of blocks, as (blocks, bins, frames)."""
+"""Short-time spectra of blocks, as (blocks, frames, bins)."""
 
 from functools import cache
 
@@ -15,18 +15,29 @@ _MEL_DECADES = 8
 
 
 def spectrum(blocks: Tensor, size: int, hop: int, *, center: bool = False) -> Tensor:
-    window = torch.hann_window(size, device=blocks.device)
-    return torch.stft(blocks, size, hop, window=window, center=center, return_complex=True)
+    window = hann(size, blocks.device)
+    return torch.stft(blocks, size, hop, window=window, center=center, return_complex=True).mT
+
+
+@cache
+def hann(length: int, device: torch.device) -> Tensor:
+    return torch.hann_window(length, device=device)
 
 
 def power(values: Tensor) -> Tensor:
-    return values.real.square() + values.imag.square()  # far quicker than abs()
+    return (values.real * values.real).addcmul_(values.imag, values.imag)  # far quicker than abs()
+
+
+def by_loudness(energy: Tensor) -> Tensor:
+    """Weights over frames, under which quiet ones count for little."""
+    loudness = (energy + 1e-12) ** 0.3
+    return loudness / loudness.sum(-1, keepdim=True)
 
 
 def log_mel(blocks: Tensor) -> Tensor:
     """As Whisper was trained on."""
-    bins = power(spectrum(blocks, _MEL_SIZE, _MEL_HOP, center=True)[..., :-1])
-    bands = (_mel_filters(blocks.device) @ bins).clamp(min=1e-10).log10()
+    bins = power(spectrum(blocks, _MEL_SIZE, _MEL_HOP, center=True)[:, :-1])
+    bands = (bins @ _mel_filters(blocks.device)).clamp(min=1e-10).log10()
     return bands.maximum(bands.amax((1, 2), keepdim=True) - _MEL_DECADES) / 4 + 1
 
 
@@ -39,4 +50,4 @@ def _mel_filters(device: torch.device) -> Tensor:
     hertz = np.fft.rfftfreq(_MEL_SIZE, 1 / SAMPLE_RATE)
     corners = np.lib.stride_tricks.sliding_window_view(edges, 3)
     filters = [np.interp(hertz, each, [0, 2 / (each[2] - each[0]), 0]) for each in corners]
-    return torch.tensor(np.array(filters), dtype=torch.float32, device=device)
+    return torch.tensor(np.transpose(filters), dtype=torch.float32, device=device)

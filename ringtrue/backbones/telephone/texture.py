@@ -1,32 +1,49 @@
-"""What a mel spectrogram hides: the fine grain of a block's spectrum, its phase, and its pulses.
+"""What a mel spectrogram hides: the fine grain of a block's spectrum, and its phase.
 
 A vocoder is told the mel spectrogram and must make up the rest, so this is where it slips.
+Maps are (blocks, frames, bins). Each is averaged over frames before it is cut into bands, which is
+the same as the other way round, and far less work.
 """
+
+from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ringtrue.backbones.telephone.spectra import power, spectrum
+from ringtrue.backbones.telephone.spectra import by_loudness, hann, power, spectrum
 
 _BANDS = 32
 _PATCH_BINS, _PATCH_FRAMES = 32, 16
 _PATCHES = [0, 1, 2, 3, 4, 5, 8, 11]  # every 500 Hz in the telephone band, and two above it
-_PULSE_BANDS = ((2, 20), (2, 40), (16, 48), (32, 72), (64, 110), (2, 110))  # in bins of 31.25 Hz
-_ENVELOPE_ORDER = 14
+
+
+class _Complex(NamedTuple):
+    """As two planes, which torch multiplies several times as fast as its own complex type."""
+
+    real: Tensor
+    imag: Tensor
+
+    def turn(self, dim: int) -> "_Complex":
+        """Each value times the conjugate of the one before it."""
+        steps = self.real.shape[dim] - 1
+        (a, b), (c, d) = ([part.narrow(dim, at, steps) for part in self] for at in (1, 0))
+        return _Complex((a * c).addcmul_(b, d), (b * c).addcmul_(a, d, value=-1))
 
 
 def texture(blocks: Tensor) -> Tensor:
     """From (blocks, samples) to (blocks, features)."""
-    features = [_pulses(blocks)]
+    features = []
     for size in (512, 1024):
-        values = spectrum(blocks, size, size // 4)[:, :-1].contiguous()
-        energy = power(values)
+        bins = spectrum(blocks, size, size // 4)[..., :-1]
+        values = _Complex(bins.real.contiguous(), bins.imag.contiguous())
+        energy = (values.real * values.real).addcmul_(values.imag, values.imag)
         floored = energy + 1e-7 * size
-        level, weights = floored.log(), _by_loudness(energy.sum(1, keepdim=True))
-        peakiness = _banded(floored).log() - _banded(level)
-        maps = [peakiness, *map(_banded, _grain(level)), *_phase(values, energy)]
-        features += [(each * weights[..., : each.shape[2]]).sum(2) for each in maps]
+        level, weights = floored.log(), by_loudness(energy.sum(2))
+        features.append(_over_frames(_banded(floored).log() - _banded(level), weights))
+        profiles = [_over_frames(each, weights) for each in _grain(level)]
+        features += map(_banded, [*profiles, *_phase(values, energy, weights)])
         if size == 512:
             features.append(_modulation(level))
     return torch.cat(features, 1)
@@ -34,73 +51,46 @@ def texture(blocks: Tensor) -> Tensor:
 
 def _grain(level: Tensor) -> list[Tensor]:
     """How the level changes from frame to frame and from bin to bin."""
-    in_time, in_frequency = level.diff(dim=2), level.diff(dim=1)
-    curvature = in_frequency.diff(dim=1)
-    changes = [in_time, in_frequency, curvature, in_time.diff(dim=2), in_frequency.diff(dim=2)]
-    changes.append(level[..., 4:] - level[..., :-4])
-    return [*(each.abs() for each in changes), in_time.clamp(-1, 1), curvature.clamp(-1, 1)]
+    in_time, in_frequency = level.diff(dim=1), level.diff(dim=2)
+    curvature = in_frequency.diff(dim=2)
+    signed = [in_time.clamp(-1, 1), curvature.clamp(-1, 1)]
+    changes = [in_time, in_frequency, curvature, in_time.diff(dim=1), in_frequency.diff(dim=1)]
+    changes.append(level[:, 4:] - level[:, :-4])
+    return [*(each.abs_() for each in changes), *signed]
 
 
-def _phase(values: Tensor, energy: Tensor) -> list[Tensor]:
-    """How steadily the phase turns: in all bins alike, and in the strong ones."""
-    magnitude = (energy + 1e-12).sqrt()
-    phase = values * magnitude.reciprocal()
-    delay, frequency = _turn(phase, 1), _turn(phase, 2)
-    spread, bend = _turn(frequency, 1), _turn(delay, 1)
-    maps = [part for each in (delay, spread, bend) for part in (each.real, each.imag)]
-    maps.append(_turn(frequency, 2).real)
-    usual = _banded(magnitude)
-    strong = [
-        _banded(each * magnitude[:, : each.shape[1], : each.shape[2]]) / usual[..., : each.shape[2]]
-        for each in maps
-    ]
-    return [*map(_banded, maps), *strong]
+def _phase(values: _Complex, energy: Tensor, weights: Tensor) -> list[Tensor]:
+    """How steadily the phase turns, by bin: in all frames alike, and where the bin is strong."""
+    magnitude = (energy + 1e-12).sqrt_()
+    phase = _Complex(values.real / magnitude, values.imag / magnitude)
+    delay, frequency = phase.turn(2), phase.turn(1)
+    maps = [*delay, *frequency.turn(2), *delay.turn(2), frequency.turn(1).real]
+    alike = [_over_frames(each, weights) for each in maps]
+    in_band = torch.unflatten(magnitude, 2, (_BANDS, -1))
+    strength = (in_band * (weights[..., None] / _banded(magnitude))[..., None]).flatten(2)
+    return alike + [m.mul_(strength[:, : m.shape[1], : m.shape[2]]).sum(1) for m in maps]
 
 
 def _modulation(level: Tensor) -> Tensor:
     """The two-dimensional spectrum of patches of the spectrogram."""
-    patches = level.unfold(1, _PATCH_BINS, _PATCH_BINS // 2)[:, _PATCHES]
-    patches = patches.unfold(2, _PATCH_FRAMES, _PATCH_FRAMES // 2)
-    taper = _hann(_PATCH_BINS, level).outer(_hann(_PATCH_FRAMES, level))
-    rates = torch.fft.rfft2((patches - patches.mean((-2, -1), keepdim=True)) * taper)
+    patches = level.mT.unfold(1, _PATCH_BINS, _PATCH_BINS // 2)
+    patches = torch.stack([patches[:, each] for each in _PATCHES], 1).mT.contiguous().mT
+    patches = patches.unfold(2, _PATCH_FRAMES, _PATCH_FRAMES // 2).contiguous()
+    taper = hann(_PATCH_BINS, level.device).outer(hann(_PATCH_FRAMES, level.device))
+    rates = torch.fft.rfft2(patches.sub_(patches.mean((-2, -1), keepdim=True)).mul_(taper))
     return (functional.avg_pool2d(power(rates).mean(2), 2) + 1e-2).log().flatten(1)
 
 
-def _pulses(blocks: Tensor) -> Tensor:
-    """How sharp and how lopsided the glottal pulses are, once the vocal tract is divided out."""
-    values = spectrum(blocks, 512, 256, center=True)[:, :129].mT
-    energy = power(values)
-    cepstrum = torch.fft.irfft((energy + 1e-5).log())[..., :_ENVELOPE_ORDER]
-    cepstrum[..., 0] /= 2  # with the later half dropped, this is the minimum-phase envelope
-    residual = values * (-torch.fft.rfft(cepstrum, 256)).exp()
-    shapes = []
-    for low, high in _PULSE_BANDS:
-        band = residual[..., low:high] * _hann(high - low, blocks).sqrt()
-        envelope = power(torch.fft.ifft(band, 128)[..., 32:96]) + 1e-12
-        envelope = envelope / envelope.mean(2, keepdim=True)
-        level = (envelope + 0.02).log()
-        shapes += [envelope.square().mean(2).log(), level.mean(2)]
-        shapes += [(level[..., lag:] - level[..., :-lag]).pow(3).mean(2) for lag in (1, 3, 6)]
-    by_frame, weights = torch.stack(shapes, 1), _by_loudness(energy.sum(2)[:, None])
-    mean = (by_frame * weights).sum(2, keepdim=True)
-    return torch.cat([mean[..., 0], ((by_frame - mean).square() * weights).sum(2).sqrt()], 1)
-
-
-def _turn(phase: Tensor, dim: int) -> Tensor:
-    steps = phase.shape[dim] - 1
-    return phase.narrow(dim, 1, steps) * phase.narrow(dim, 0, steps).conj()
+def _over_frames(values: Tensor, weights: Tensor) -> Tensor:
+    return torch.bmm(weights[:, None, : values.shape[1]], values)[:, 0]
 
 
 def _banded(values: Tensor) -> Tensor:
-    padded = functional.pad(values, (0, 0, 0, -values.shape[1] % _BANDS))
-    return torch.unflatten(padded, 1, (_BANDS, -1)).mean(2)
+    return values @ _band_means(values.shape[-1], values.device)
 
 
-def _by_loudness(energy: Tensor) -> Tensor:
-    """Weights over frames, under which quiet ones count for little."""
-    loudness = (energy + 1e-12) ** 0.3
-    return loudness / loudness.sum(-1, keepdim=True)
-
-
-def _hann(length: int, like: Tensor) -> Tensor:
-    return torch.hann_window(length, device=like.device)
+@cache
+def _band_means(bins: int, device: torch.device) -> Tensor:
+    """Bins that differencing has taken from the last band count as zeros."""
+    width = -(-bins // _BANDS)
+    return torch.eye(_BANDS, device=device).repeat_interleave(width, 0)[:bins] / width

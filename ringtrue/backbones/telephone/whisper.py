@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Self
 
+import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
@@ -65,10 +66,18 @@ class Encoder(nn.Module):
 
     def forward(self, log_mel: Tensor) -> list[Tensor]:
         """The output of both convolutions and of each layer, as (blocks, frames, width)."""
-        first = functional.gelu(self.conv1(log_mel))
-        outputs = [first.mT, functional.gelu(self.conv2(first)).mT]
+        first = functional.gelu(_convolve(self.conv1, log_mel))
+        outputs = [first, functional.gelu(_convolve(self.conv2, first))]
         frames = outputs[-1] + self.embed_positions.weight[: outputs[-1].shape[1]]
         for layer in self.layers:
             frames = layer(frames)
             outputs.append(frames)
         return outputs
+
+
+def _convolve(convolution: nn.Conv1d, frames: Tensor) -> Tensor:
+    """As one matrix product. Torch's own rearranges the weights on every call."""
+    padded, [stride] = functional.pad(frames, (0, 0, 1, 1)), convolution.stride
+    taps = [padded[:, :-2:stride], padded[:, 1:-1:stride], padded[:, 2::stride]]
+    windows = torch.stack(taps, 3).flatten(2)
+    return functional.linear(windows, convolution.weight.flatten(1), convolution.bias)

@@ -23,7 +23,12 @@ from ringtrue_services.cli.status import status
 from ringtrue_services.cli.train import train
 from ringtrue_services.cli.up import up
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 for command in (
     *(detect, score, up, exporter, status, send, demo),
     *(calibrate, evaluate, train, degrade, bench, download),

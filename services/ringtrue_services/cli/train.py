@@ -1,5 +1,6 @@
 """`ringtrue train`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +43,7 @@ def train(
             {
                 "file": str(path),
                 "backbone": backbone,
-                "sources": [source.model_dump() for source in sources],
+                "sources": [asdict(source) for source in sources],
                 "too_short": result.too_short,
                 "unreadable": [str(clip) for clip in result.unreadable],
             }

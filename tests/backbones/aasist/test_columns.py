@@ -2,7 +2,14 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ringtrue.backbones.aasist.columns import COLUMNS, STEPS, WINDOW, final_columns, plan_window
+from ringtrue.backbones.aasist.columns import (
+    COLUMNS,
+    REACH,
+    STEPS,
+    WINDOW,
+    final_columns,
+    plan_window,
+)
 
 lengths = st.integers(1, WINDOW) | st.integers(1, COLUMNS).map(lambda columns: 243 * columns)
 
@@ -30,9 +37,19 @@ def test_every_column_comes_from_one_that_sees_the_same_audio(length, cached):
     cached = min(cached, final_columns(length))
     plan = plan_window(length, cached)
     available = [*range(cached), *computed(plan)]
-    assert len(plan.sources) == COLUMNS
-    for column, source in enumerate(plan.sources):
-        assert np.array_equal(heard(available[source], length), heard(column, length))
+
+    def around(columns, place):
+        """What the fifth block sees from there."""
+        near = range(place - REACH, place + REACH + 1)
+        return [
+            heard(columns[n], length).tobytes() if 0 <= n < len(columns) else None for n in near
+        ]
+
+    inputs, window = [available[source] for source in plan.sources], range(COLUMNS)
+    assert len(plan.outputs) == COLUMNS
+    for column, place in enumerate(plan.outputs):
+        found = around(window, place - REACH) if place < cached else around(inputs, place - cached)
+        assert found == around(window, column)
 
 
 @given(lengths)
@@ -45,3 +62,4 @@ def test_a_column_is_final_as_soon_as_the_prefix_covers_it(length):
 def test_a_step_computes_twenty_columns():
     plan = plan_window(STEPS[7], cached=final_columns(STEPS[6]))
     assert computed(plan) == [*range(110, 129), 264]
+    assert len(plan.sources) == 32

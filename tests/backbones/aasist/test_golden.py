@@ -43,7 +43,7 @@ def test_streaming_gives_every_golden_row(streaming, name):
 @pytest.mark.parametrize("name", ["aasist", "aasist-l"])
 def test_the_plain_form_gives_a_spread_of_golden_rows(plain, name):
     for row in golden(name)[::10]:
-        assert_matches(plain(name).logits(prefix_of(row)), row)
+        assert_matches(plain(name).logits([prefix_of(row)])[0], row)
 
 
 @pytest.mark.long
@@ -51,7 +51,7 @@ def test_the_plain_form_gives_a_spread_of_golden_rows(plain, name):
 @pytest.mark.parametrize("name", ["aasist", "aasist-l"])
 def test_the_plain_form_gives_every_golden_row(plain, name):
     for row in golden(name):
-        assert_matches(plain(name).logits(prefix_of(row)), row)
+        assert_matches(plain(name).logits([prefix_of(row)])[0], row)
 
 
 @pytest.mark.parametrize("name", ["aasist", "aasist-l"])

@@ -71,8 +71,8 @@ def test_features_that_run_past_the_prefix_are_left_unused(streaming, babble):
     assert features[-1].size == 0
 
 
-@pytest.mark.parametrize("encoder_batch_size", [1, 3], ids=["as on a CPU", "as on a GPU"])
-def test_batch_mates_do_not_move_a_score(streaming, babble, monkeypatch, encoder_batch_size):
+@pytest.mark.parametrize("most_samples", [6000, 10**6], ids=["as on a CPU", "as on a GPU"])
+def test_batch_mates_do_not_move_a_score(streaming, babble, monkeypatch, most_samples):
     backbone = streaming("aasist")
     _, features = score_in_turn(backbone, babble, STEPS[:2])
     requests = [
@@ -84,7 +84,7 @@ def test_batch_mates_do_not_move_a_score(streaming, babble, monkeypatch, encoder
         Request(np.ones(STEP, np.float32)),
     ]
     alone = [backbone.score([request])[0] for request in requests]
-    monkeypatch.setattr(backbone, "_encoder_batch_size", encoder_batch_size)
+    monkeypatch.setattr(backbone, "_most_samples", most_samples)
     for together, expected in zip(backbone.score(requests), alone, strict=True):
         assert together.score == close_to(expected.score)
         np.testing.assert_allclose(together.features, expected.features, rtol=1e-4, atol=1e-4)

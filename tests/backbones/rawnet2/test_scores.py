@@ -3,6 +3,7 @@ import csv
 import numpy as np
 import pytest
 import soundfile
+from scipy.special import log_softmax
 
 from ringtrue.audio.sides import find_sides
 from ringtrue.backbones.catalog import load_reference
@@ -33,7 +34,7 @@ def golden():
 
 def test_every_golden_row_is_matched(rawnet2, golden):
     prefixes, expected = zip(*golden, strict=True)
-    found = [logits.log_softmax(0).tolist() for logits in rawnet2.logits(prefixes)]
+    found = [log_softmax(logits).tolist() for logits in rawnet2.logits(prefixes)]
     np.testing.assert_allclose(found, expected, rtol=0, atol=TOLERANCE)
 
 

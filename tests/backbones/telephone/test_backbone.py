@@ -60,3 +60,9 @@ def test_it_is_blind_to_level(gain):
 @pytest.mark.parametrize("fill", [[0], [0.5], [1, -1], [1] + [0] * 7999])
 def test_what_is_no_sound_at_all_still_gets_a_number(fill):
     assert np.isfinite(score(np.resize(np.float32(fill), 16_000)))
+
+
+def test_the_features_are_those_that_heads_were_fitted_on():
+    """These scores came from the plain form of the features. Tuning must not move them."""
+    found = [score(voice()[:samples]) for samples in (8000, 24_000, 48_000)]
+    assert found == pytest.approx([0.534, -1.623, -1.558], abs=0.01)

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -26,7 +26,7 @@ def test_a_head_reads_back_and_its_version_follows_its_numbers(tmp_path, monkeyp
 
 
 def stored(weights=SHIPPED.weights, **about):
-    described = json.dumps(SHIPPED.about.model_dump() | about)
+    described = json.dumps(asdict(SHIPPED.about) | about)
     return save({"weights": weights, "bias": SHIPPED.bias}, {"ringtrue": described})
 
 
@@ -37,6 +37,7 @@ def stored(weights=SHIPPED.weights, **about):
         lambda: stored()[:-100],
         lambda: save({"weights": SHIPPED.weights}),
         lambda: stored(format=2),
+        lambda: stored(sources=[asdict(s) | {"spoof": "no"} for s in SHIPPED.about.sources]),
         lambda: stored(features="whisper-base/3"),
         lambda: stored(SHIPPED.weights[:, 1:].copy()),
     ],

@@ -19,7 +19,7 @@ def test_the_spectrogram_and_the_first_layers_are_whispers():
     extractor = transformers.WhisperFeatureExtractor()
     theirs = extractor(block, sampling_rate=16_000, max_length=8000, return_tensors="pt")
     ours = log_mel(torch.from_numpy(block)[None])
-    torch.testing.assert_close(ours, theirs.input_features, atol=1e-3, rtol=0)
+    torch.testing.assert_close(ours.mT, theirs.input_features, atol=1e-3, rtol=0)
 
     path = find_weights("telephone", model_dir())
     config = transformers.WhisperConfig(
@@ -35,7 +35,7 @@ def test_the_spectrogram_and_the_first_layers_are_whispers():
     reference.load_state_dict(
         state | {"embed_positions.weight": state["embed_positions.weight"][:25]}
     )
-    expected = reference(ours, output_hidden_states=True).hidden_states[1:3]
+    expected = reference(ours.mT, output_hidden_states=True).hidden_states[1:3]
     torch.testing.assert_close(
         Encoder.pretrained(path, 2)(ours)[2:], list(expected), atol=1e-4, rtol=0
     )

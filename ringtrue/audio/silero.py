@@ -1,0 +1,102 @@
+"""The Silero VAD network, over a batch of calls and several frames of each.
+
+Its own ONNX files take either one call or one frame at a time. This runs in float64 and rounds
+after each frame, so that the shape of a batch cannot move a probability across a threshold.
+"""
+
+from functools import cache
+from importlib.metadata import distribution
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from scipy.fft import rfft
+from scipy.special import expit
+from threadpoolctl import ThreadpoolController
+
+from ringtrue.audio.pcm import Floats
+
+Doubles: TypeAlias = NDArray[np.float64]
+
+FRAME = 512
+CONTEXT = 64
+WIDTH = 128
+
+_FFT, _HOP, _SPECTRA = 256, 128, 4
+_STRIDES = (1, 2, 2, 1)
+
+
+class Silero:
+    def __init__(self, published: dict[str, Floats]) -> None:
+        weights = {name: values.astype(np.float64) for name, values in published.items()}
+        self._window = weights["stft_conv.weight"][0, 0]  # the basis for 0 Hz is just that
+        self._convolutions = [
+            (weights[f"conv{n}.weight"].T.copy(), weights[f"conv{n}.bias"]) for n in (1, 2, 3, 4)
+        ]
+        self._from_input = weights["lstm_cell.weight_ih"].T.copy()
+        self._from_hidden = weights["lstm_cell.weight_hh"].T.copy()
+        self._bias = weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]
+        self._output = weights["final_conv.weight"].ravel(), weights["final_conv.bias"]
+        self._threads = ThreadpoolController()
+
+    def __call__(self, audio: Floats, hidden: Floats, cell: Floats) -> list[Floats]:
+        """`audio` is each call's context and frames. Return probabilities, and the next state."""
+        with self._threads.limit(limits=1, user_api="blas"):  # too little work to share
+            inputs = self._encode(audio) @ self._from_input + self._bias
+            outputs = []
+            for frame in inputs.reshape(-1, len(audio), 4 * WIDTH):
+                hidden, cell = self._remember(frame, hidden, cell)
+                outputs.append(hidden)
+        weights, bias = self._output
+        probabilities = expit(np.maximum(np.stack(outputs, 1), 0) @ weights + bias)
+        return [probabilities.astype(np.float32), hidden, cell]
+
+    def _encode(self, audio: Floats) -> Doubles:
+        """To (frames × calls, WIDTH)."""
+        windows = audio[:, _positions(audio.shape[1] // FRAME)].transpose(2, 1, 0, 3)
+        spectra: Doubles = np.abs(rfft(np.multiply(windows, self._window, order="C")))
+        steps = spectra.reshape(_SPECTRA, -1, spectra.shape[-1])
+        for (taps, bias), stride in zip(self._convolutions, _STRIDES, strict=True):
+            steps = np.maximum(_convolve(steps, taps, stride) + bias, 0)
+        encoded: Doubles = steps[0]
+        return encoded
+
+    def _remember(self, inputs: Doubles, hidden: Floats, cell: Floats) -> tuple[Floats, Floats]:
+        gates = inputs + hidden @ self._from_hidden
+        opening = 1 / (1 + np.exp(np.minimum(-gates, 700)))
+        admit, keep, _, emit = (opening[:, at : at + WIDTH] for at in range(0, 4 * WIDTH, WIDTH))
+        kept = keep * cell + admit * np.tanh(gates[:, 2 * WIDTH : 3 * WIDTH])
+        return (emit * np.tanh(kept)).astype(np.float32), kept.astype(np.float32)
+
+
+@cache
+def load_model() -> Silero:
+    # Found by path, because importing the package would load torch.
+    path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
+    return Silero(load_file(str(path)))
+
+
+@cache
+def _positions(frames: int) -> NDArray[np.intp]:
+    """The samples of each spectrum of each frame, whose end is padded with its mirror image."""
+    padded = np.pad(np.arange(CONTEXT + FRAME), (0, CONTEXT), "reflect")
+    spectra = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::_HOP]
+    positions: NDArray[np.intp] = FRAME * np.arange(frames)[:, None, None] + spectra
+    return positions
+
+
+def _convolve(steps: Doubles, taps: Doubles, stride: int) -> Doubles:
+    """Three taps over the first axis, with no work spent on the zeros that pad it."""
+
+    def through(tap: int, inputs: Doubles) -> Doubles:
+        flat: Doubles = inputs.reshape(-1, inputs.shape[2]) @ taps[tap]
+        return flat.reshape(*inputs.shape[:2], taps.shape[2])
+
+    summed = through(1, steps[::stride])
+    if len(summed) > 1:
+        summed[1:] += through(0, steps[stride - 1 : -1 : stride])
+    if len(steps) > 1:
+        later = through(2, steps[1::stride])
+        summed[: len(later)] += later
+    return summed

@@ -1,0 +1,1 @@
+"""Speed on this machine. All but `engine` and `speech` needs only torch, numpy and safetensors."""

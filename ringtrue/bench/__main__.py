@@ -1,0 +1,15 @@
+"""`python -m ringtrue.bench`: the backbone's part of `ringtrue bench`, for a bare host."""
+
+import json
+from argparse import ArgumentParser
+from dataclasses import asdict
+from pathlib import Path
+
+from ringtrue.bench.forms import measure_forms
+
+parser = ArgumentParser(description=__doc__)
+parser.add_argument("--backbone", default="telephone")
+parser.add_argument("--model-dir", type=Path, required=True, help="the folder with its weights")
+parser.add_argument("--device", default="auto")
+given = parser.parse_args()
+print(json.dumps(asdict(measure_forms(given.backbone, given.model_dir, given.device))))

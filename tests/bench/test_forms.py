@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from ringtrue.backbones.catalog import load_reference
+from ringtrue.backbones.protocol import BackboneSpec, Request, Scored
+from ringtrue.bench.forms import compare
+from ringtrue.bench.limit import window_multiply_adds
+from ringtrue.bench.peer import move_to_onnx_runtime
+from tests.support.data import model_dir
+
+
+class Recorder:
+    """Scores a prefix by its length, and notes what it was given."""
+
+    spec = BackboneSpec("ruler", "1", steps=(4_000, 8_000, 16_000))
+
+    def __init__(self, gain):
+        self.gain = gain
+        self.seen = []
+
+    def score(self, requests):
+        self.seen += [(len(each.prefix), len(each.features)) for each in requests]
+        return [Scored(self.gain * len(each.prefix), np.zeros(1, np.float32)) for each in requests]
+
+
+def noise(backbone):
+    return np.random.default_rng(0).normal(0, 0.1, backbone.spec.window).astype(np.float32)
+
+
+def test_both_forms_get_one_request_a_step_with_only_the_audio_so_far():
+    tuned, plain = Recorder(gain=1), Recorder(gain=1.5)
+    result = compare(tuned, plain, "cpu")
+    assert tuned.seen[:3] == [(4_000, 0), (8_000, 1), (16_000, 2)]
+    assert plain.seen[-3:] == [(4_000, 0), (8_000, 0), (16_000, 0)]
+    assert (result.backbone, result.steps, result.largest_score_difference) == ("ruler@1", 3, 8_000)
+    assert (result.limit, result.onnx_runtime) == (None, None)
+
+
+# AASIST's is the published figure. The other is 6 blocks of 50 × 240 × 512, 25 × 1536 × 512, and
+# twice 25 × 12 × 512².
+@pytest.mark.parametrize(("name", "gigamacs"), [("aasist", 9.6), ("telephone", 1.1)])
+def test_the_multiply_adds_are_counted_and_onnx_runtime_gives_the_same_score(name, gigamacs):
+    plain = load_reference(name, model_dir())
+    assert window_multiply_adds(plain, noise(plain)) / 1e9 == pytest.approx(gigamacs, rel=0.03)
+    [expected] = plain.score([Request(noise(plain))])
+    assert move_to_onnx_runtime(plain, noise(plain))
+    assert window_multiply_adds(plain, noise(plain)) / 1e9 < 0.03 * gigamacs
+    assert plain.score([Request(noise(plain))])[0].score == pytest.approx(expected.score, abs=1e-3)
