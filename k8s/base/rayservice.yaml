@@ -7,8 +7,8 @@ metadata:
 spec:
   upgradeStrategy:
     type: NewCluster
-  # The two clusters share the calls for this long. It is less than downscale_delay_s, so that the
-  # new one, which starts at the old one's size, does not shrink to its half of them.
+  # The two clusters share the calls for this long. It is less than shrink-after-seconds, so that
+  # the new one, which starts at the old one's size, does not shrink to its half of them.
   rayClusterDeletionDelaySeconds: 60
   serveConfigV2: |
     proxy_location: Disabled
@@ -22,13 +22,12 @@ spec:
           max-decider-replicas: 8
           backbone-replicas: 2
           max-backbone-replicas: 12
+          shrink-after-seconds: 600
         deployments:
           - name: decider
             ray_actor_options: {num_cpus: 1, resources: {decider: 1}}
-            autoscaling_config: {downscale_delay_s: 600}
           - name: backbone
             ray_actor_options: {num_cpus: 1, resources: {backbone: 1}}
-            autoscaling_config: {downscale_delay_s: 600}
   rayClusterConfig:
     rayVersion: 2.61.0
     authOptions:

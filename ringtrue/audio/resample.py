@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from scipy.signal import firwin, upfirdn
 
 from ringtrue.audio.pcm import SAMPLE_RATE, Floats, Pcm, no_samples, to_floats, to_pcm
@@ -20,6 +21,7 @@ _CUTOFF = 0.94  # of the lower Nyquist frequency
 _KAISER_BETA = 9.0
 # Keeps the filter small. Every standard rate is exact; an odd one is off by under 0.1%.
 _MAX_DOWN = 1000
+_SIDE_BY_SIDE = 1280
 
 
 class _Filter(NamedTuple):
@@ -69,7 +71,11 @@ class Resampler:
             return no_samples()
         taps, up, down, delay = _design(self.rate, self.target)
         shift = delay - self.tail_start * up // down
-        output = _filter(self.tail, taps, up, down)[self.produced + shift : end + shift]
+        audio = to_floats(self.tail)
+        whole = (
+            _upsample_twice(audio, taps) if (up, down) == (2, 1) else upfirdn(taps, audio, up, down)
+        )
+        output = whole[self.produced + shift : end + shift]
         self.produced = end
         # The tail starts on a multiple of `down`, where the two sample grids meet.
         keep_from = max(0, (end - delay) // up * down)
@@ -78,16 +84,18 @@ class Resampler:
         return to_pcm(output)
 
 
-def _filter(samples: Pcm, taps: Floats, up: int, down: int) -> Floats:
-    if (up, down) != (2, 1):
-        filtered: Floats = upfirdn(taps, to_floats(samples), up, down)
-        return filtered
-    # A phone line's case, at a third of the cost. In float64, the order of a sum rounds away.
-    audio = to_floats(samples).astype(np.float64)
-    output = np.zeros(2 * len(audio) + len(taps) - 2, np.float32)
-    if samples.any():
-        output[0::2], output[1::2] = np.convolve(audio, taps[0::2]), np.convolve(audio, taps[1::2])
-    return output
+def _upsample_twice(audio: Floats, taps: Floats) -> Floats:
+    """A phone line's case. The sums of `upfirdn`, in its order, but many outputs side by side."""
+    reach = len(taps) // 2
+    output = np.zeros((len(audio) + reach, 2), np.float32)
+    if audio.any():
+        padded = np.concatenate([np.zeros(reach, np.float32), audio, np.zeros(reach, np.float32)])
+        shifted = as_strided(padded, (reach + 1, len(output)), 2 * padded.strides)
+        for part in (slice(at, at + _SIDE_BY_SIDE) for at in range(0, len(output), _SIDE_BY_SIDE)):
+            rows = shifted[:, part].copy()  # so that numpy adds row after row, at any length
+            output[part, 0] = np.einsum("tn,t->n", rows, taps[::-2].copy())
+            output[part, 1] = np.einsum("tn,t->n", rows[1:], taps[-2::-2].copy())
+    return output.ravel()[:-1]
 
 
 def resample(samples: Pcm, rate: int, target: int = SAMPLE_RATE) -> Pcm:

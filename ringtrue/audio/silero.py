@@ -9,6 +9,7 @@ from importlib.metadata import distribution
 from typing import TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from scipy.fft import rfft
@@ -25,6 +26,10 @@ WIDTH = 128
 
 _FFT, _HOP, _SPECTRA = 256, 128, 4
 _STRIDES = (1, 2, 2, 1)
+# The samples of each of a frame's spectra. Its end is padded with its mirror image.
+_POSITIONS = sliding_window_view(np.pad(np.arange(CONTEXT + FRAME), (0, CONTEXT), "reflect"), _FFT)[
+    ::_HOP
+]
 
 
 class Silero:
@@ -54,7 +59,8 @@ class Silero:
 
     def _encode(self, audio: Floats) -> Doubles:
         """To (frames × calls, WIDTH)."""
-        windows = audio[:, _positions(audio.shape[1] // FRAME)].transpose(2, 1, 0, 3)
+        starts = np.arange(0, audio.shape[1] - CONTEXT, FRAME)
+        windows = audio.take(starts[:, None, None] + _POSITIONS, axis=1).transpose(2, 1, 0, 3)
         spectra: Doubles = np.abs(rfft(np.multiply(windows, self._window, order="C")))
         steps = spectra.reshape(_SPECTRA, -1, spectra.shape[-1])
         for (taps, bias), stride in zip(self._convolutions, _STRIDES, strict=True):
@@ -75,15 +81,6 @@ def load_model() -> Silero:
     # Found by path, because importing the package would load torch.
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
     return Silero(load_file(str(path)))
-
-
-@cache
-def _positions(frames: int) -> NDArray[np.intp]:
-    """The samples of each spectrum of each frame, whose end is padded with its mirror image."""
-    padded = np.pad(np.arange(CONTEXT + FRAME), (0, CONTEXT), "reflect")
-    spectra = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::_HOP]
-    positions: NDArray[np.intp] = FRAME * np.arange(frames)[:, None, None] + spectra
-    return positions
 
 
 def _convolve(steps: Doubles, taps: Doubles, stride: int) -> Doubles:

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import upfirdn
 
-from ringtrue.audio.resample import Resampler, resample
+from ringtrue.audio.resample import Resampler, _design, _upsample_twice, resample
 
 RATES = [8000, 11_025, 16_000, 22_050, 44_100, 48_000]
 
@@ -33,3 +34,10 @@ def test_any_cuts_give_the_same_samples_from_a_short_tail(rate, cuts):
     joined = np.concatenate([*pieces, resampler.flush()])
     np.testing.assert_array_equal(joined, resample(samples, rate))
     assert len(joined) == pytest.approx(5000 * 16_000 / rate, rel=1e-3, abs=1)
+
+
+@pytest.mark.parametrize("length", [1, 1217, 1218, 5000])
+def test_a_phone_line_is_filtered_as_scipy_would(length):
+    audio = np.random.default_rng(length).normal(0, 0.1, length).astype(np.float32)
+    taps = _design(8000, 16_000).taps
+    np.testing.assert_allclose(_upsample_twice(audio, taps), upfirdn(taps, audio, 2), atol=1e-6)

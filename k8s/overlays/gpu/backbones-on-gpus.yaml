@@ -13,13 +13,12 @@
           max-decider-replicas: 32
           backbone-replicas: 4
           max-backbone-replicas: 8
+          shrink-after-seconds: 600
         deployments:
           - name: decider
             ray_actor_options: {num_cpus: 1, resources: {decider: 1}}
-            autoscaling_config: {downscale_delay_s: 600}
           - name: backbone
             ray_actor_options: {num_cpus: 1, num_gpus: 0.5, resources: {backbone: 1}}
-            autoscaling_config: {downscale_delay_s: 600}
 - {op: test, path: /spec/rayClusterConfig/workerGroupSpecs/1/groupName, value: backbone}
 - {op: replace, path: /spec/rayClusterConfig/workerGroupSpecs/1/rayStartParams/num-cpus, value: "2"}
 - op: replace

@@ -64,6 +64,7 @@ class _Job:
         fresh = range(len(self.cached), self.final)
         lagging = tuple(max(0, column - REACH) for column in fresh)
         both = [columns[..., fresh.start : fresh.stop], _pick(window, lagging)]
+        both[1][..., : max(0, REACH - fresh.start)] = 0
         return torch.stack([maps.transpose(0, 2) for maps in both], dim=1)
 
 

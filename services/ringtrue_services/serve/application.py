@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from ray import serve
 
@@ -21,9 +22,10 @@ def application(plan: Plan, others: Sequence[Standing] = ()) -> serve.Applicatio
     """It starts at the size of the cluster of those `others`, whose calls it is to take over."""
     backbones = max((each.backbones for each in others), default=0)
     cluster, placement = plan.cluster, plan.placement
+    scaling = partial(replica_options, shrink_after=cluster.shrink_after_seconds)
     backbone = serve.deployment(
         name="backbone",
-        **replica_options(placement.replicas, cluster.max_backbone_replicas, backbones),
+        **scaling(placement.replicas, cluster.max_backbone_replicas, backbones),
         health_check_period_s=1,
         max_ongoing_requests=MAX_MERGED_SECONDS,
         logging_config=_QUIET,
@@ -32,7 +34,7 @@ def application(plan: Plan, others: Sequence[Standing] = ()) -> serve.Applicatio
     )(BackboneReplica).bind(plan)
     decider: serve.Application = serve.deployment(
         name="decider",
-        **replica_options(cluster.decider_replicas, cluster.max_decider_replicas, len(others)),
+        **scaling(cluster.decider_replicas, cluster.max_decider_replicas, len(others)),
         health_check_period_s=1,
         logging_config=_QUIET,
         graceful_shutdown_wait_loop_s=0.1,

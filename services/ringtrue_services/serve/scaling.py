@@ -38,7 +38,9 @@ def by_pressure(context: AutoscalingContext) -> tuple[int, dict[str, Any]]:
     return needed, {}
 
 
-def replica_options(least: int, most: int | None, at_first: int) -> dict[str, Any]:
+def replica_options(
+    least: int, most: int | None, at_first: int, shrink_after: float
+) -> dict[str, Any]:
     if not most or most <= least:
         return {"num_replicas": least}
     scaling = {
@@ -47,7 +49,7 @@ def replica_options(least: int, most: int | None, at_first: int) -> dict[str, An
         "initial_replicas": min(most, max(least, at_first)),
         "look_back_period_s": 15,
         "upscale_delay_s": 5,
-        "downscale_delay_s": 60,
+        "downscale_delay_s": shrink_after,
         "policy": {"policy_function": f"{__name__}:{by_pressure.__name__}"},
     }
     return {"autoscaling_config": scaling}
