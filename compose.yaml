@@ -55,6 +55,7 @@ services:
     stop_grace_period: 75s
     environment:
       RINGTRUE_REDIS: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379
+      RINGTRUE_API_TOKEN: ${API_TOKEN:?set it in .env}
       # monitoring/compose/prometheus.yml lists a port for each replica.
       RINGTRUE_REPLICA_METRICS_PORT: 9464
       RINGTRUE_DECIDER_REPLICAS: 1

@@ -152,6 +152,31 @@ def cluster() -> Iterator[Any]:
     yield graph("Memory", "Resident, by replica.", "bytes", {each: held})
 
 
+def gateways() -> Iterator[Any]:
+    opened = f"sum by (protocol) ({q.rate('gateway_connections_total')})"
+    yield graph(
+        "Connections",
+        "Sockets that carry audio: open now, and new ones a minute.",
+        "short",
+        {
+            "open, {{protocol}}": f"sum by (protocol) ({q.series('gateway_open_connections')})",
+            "new, {{protocol}}": f"60 * {opened}",
+        },
+    )
+    refused = f"sum by (protocol, cause) ({q.rate('gateway_refusals_total')})"
+    yield graph(
+        "Refusals",
+        "A second: requests refused, sockets closed for a fault, and calls given up for Redis.",
+        "short",
+        {
+            "{{protocol}}, {{cause}}": f"{refused} > 0",
+            "buffer overflows": f"sum({q.rate('gateway_overflows_total')})",
+        },
+    )
+    attempts = f"sum by (result) ({q.rate('gateway_webhooks_total')})"
+    yield graph("Webhooks", "Attempts a second.", "short", {"{{result}}": attempts})
+
+
 def dashboard_json() -> str:
     job = (
         dashboard.QueryVariable("job")
@@ -169,11 +194,13 @@ def dashboard_json() -> str:
         .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
         .with_variable(job)
     )
-    for title, panels in {
+    rows = {
         "At a glance": at_a_glance,
         "Verdicts": verdicts,
         "Cluster": cluster,
-    }.items():
+        "Gateways": gateways,
+    }
+    for title, panels in rows.items():
         board.with_row(dashboard.Row(title))
         for panel in panels():
             board.with_panel(panel)

@@ -9,14 +9,15 @@ as_root() {
   if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-if missing promtool; then
-  if ! missing apt-get; then
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive \
-      apt-get install -y -qq --no-install-recommends prometheus >/dev/null
-  elif ! missing brew; then
-    brew install prometheus
-  fi
+packages=()
+missing promtool && packages+=(prometheus)
+missing chromium && packages+=(chromium)
+if [ ${#packages[@]} -gt 0 ] && ! missing apt-get; then
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+elif missing promtool && ! missing brew; then
+  brew install prometheus
 fi
 
 if missing kustomize; then
@@ -28,7 +29,7 @@ if missing kustomize; then
   fi
 fi
 
-for program in promtool kustomize; do
+for program in promtool chromium kustomize; do
   missing $program && echo "$program is not installed, so its tests will be skipped." >&2
 done
 exit 0

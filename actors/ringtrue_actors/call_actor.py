@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 from ringtrue.audio.vad import Sounding
 from ringtrue.backbones.protocol import Request, Result
 from ringtrue.decision.checkpoint import CLOSURE, OPEN_LINE
-from ringtrue.decision.line import Line, Moment
+from ringtrue.decision.line import Line, Moment, OpenLine, unix_ms_of
 from ringtrue.decision.work import Done, Work, advance
 from ringtrue.wire.chunk import Chunk
 from ringtrue.wire.event import Reason
@@ -51,12 +51,13 @@ class CallActor:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._changes.events or self._changes.rejections)
+        return bool(self._changes.events or self._changes.openings or self._changes.rejections)
 
     def hand_over(self, changes: Changes) -> None:
         """Add this call's news and its checkpoint to a commit. The actor must have caught up."""
         line = self.line
         changes.events += self._changes.events
+        changes.openings += self._changes.openings
         changes.rejections += self._changes.rejections
         changes.checkpoints[line.key] = OPEN_LINE.pack(line.open) if line.open else None
         if line.closure and not line.open:
@@ -67,6 +68,7 @@ class CallActor:
         current_call.set(self.line.key)
         while True:
             chunk, now = await self._mailbox.get()
+            was_open = self.line.open
             try:
                 await self._drive(
                     self.line.deliver(chunk, now) if chunk else self.line.advance(now)
@@ -75,7 +77,7 @@ class CallActor:
                 # Raising would fail the partition, and again on every replay.
                 logger.exception("The engine failed")
                 self.line.defer(Reason.INTERNAL_ERROR)
-            self._collect(now)
+            self._collect(now, was_open)
             self._meter.note(self.line, now)
             self._mailbox.task_done()
 
@@ -88,11 +90,15 @@ class CallActor:
             else:
                 step = advance(work, await self._networks.score(step))
 
-    def _collect(self, now: Moment) -> None:
-        line = self.line
-        if not (line.events or line.rejections):
-            return
-        self._changes.events += [Caused(event, now) for event in line.events]
-        self._changes.rejections += [rejection.of(now.entry_id) for rejection in line.rejections]
+    def _collect(self, now: Moment, was_open: OpenLine | None) -> None:
+        line, changes = self.line, self._changes
+        if line.open and line.open is not was_open:
+            changes.openings.append((line.key, now.unix_ms))
+        opened_at = unix_ms_of(was_open.origin) if was_open else now.unix_ms
+        for event in line.events:
+            changes.events.append(Caused(event, now, opened_at))
+            if event.event == "closed":  # any more are of a call that this entry opened
+                opened_at = now.unix_ms
+        changes.rejections += [rejection.of(now.entry_id) for rejection in line.rejections]
         line.events.clear()
         line.rejections.clear()

@@ -143,7 +143,8 @@ class Decider:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _own(self, partition: int) -> None:
-        store = PartitionStore(self._redis, self._config.keys, partition, self._leases.token)
+        config, token = self._config, self._leases.token
+        store = PartitionStore(self._redis, config.keys, partition, token, config.retention)
         inbox = self._reader.inboxes[store.stream] = Inbox()
         owner = Owner(store, inbox, self._new_line, self._networks, self._leases.unix_ms)
         self._owners.add(owner)

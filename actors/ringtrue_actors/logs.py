@@ -24,7 +24,7 @@ def name_the_call(record: logging.LogRecord) -> bool:
 def log_committed(changes: Changes) -> None:
     """Never the audio, nor `meta`."""
     if logger.isEnabledFor(logging.INFO):
-        for event, _ in changes.events:
+        for event, *_ in changes.events:
             logger.info("Sent an event", extra=event.model_dump(include=_TOLD))
         for rejection in changes.rejections:
             logger.info("Rejected an entry", extra=rejection.model_dump(exclude={"v", "partition"}))

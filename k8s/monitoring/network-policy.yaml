@@ -14,5 +14,6 @@ spec:
             matchLabels: {app.kubernetes.io/name: prometheus}
       ports:
         - port: exporter
+        - port: gateway
         - port: replica
         - port: replica-2

@@ -8,5 +8,6 @@ spec:
     matchLabels: {app.kubernetes.io/part-of: ringtrue}
   podMetricsEndpoints:
     - {port: exporter, interval: 15s}
+    - {port: gateway, interval: 15s}
     - {port: replica, interval: 15s}
     - {port: replica-2, interval: 15s}

@@ -11,7 +11,10 @@ spec:
         - podSelector:
             matchLabels: {app.kubernetes.io/part-of: ringtrue}
             matchExpressions:
-              - {key: app.kubernetes.io/component, operator: In, values: [decider, exporter]}
+              # Any Ray pod may be the one that builds the application, and reads the present size.
+              - key: app.kubernetes.io/component
+                operator: In
+                values: [head, decider, backbone, exporter, gateway]
         # Your own publishers and consumers: both the pod and its namespace need the label.
         - namespaceSelector:
             matchLabels: {ringtrue/redis-client: "true"}

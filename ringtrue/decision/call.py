@@ -9,7 +9,7 @@ A call is listening while it has `evidence`. Settling drops that, and the caller
 import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Literal, Self
+from typing import Self
 
 from ringtrue.audio.listener import BLOCK
 from ringtrue.audio.pcm import SAMPLE_RATE, Pcm
@@ -20,7 +20,7 @@ from ringtrue.decision.prefix import Prefix
 from ringtrue.decision.timeline import Timeline
 from ringtrue.decision.work import Work
 from ringtrue.wire.chunk import CallKey, Meta
-from ringtrue.wire.event import Event, Reason, Verdict
+from ringtrue.wire.event import Event, Kind, Reason, Verdict
 
 FIRST_DECISION_SECONDS = 10.0
 
@@ -44,6 +44,7 @@ class CallState:
     revision: int = 0
     lost_chunks: int = 0
     skipping_since: float | None = None
+    tells_progress: bool = False
 
     @property
     def skipped_seconds(self) -> float:
@@ -123,7 +124,10 @@ class Call:
                 yield speech
                 continue
             yield from evidence.add(speech, calibration, rule)
+            has_moved = evidence.finding.speech_seconds > state.finding.speech_seconds
             state.finding, position = evidence.finding, self._position(evidence)
+            if has_moved and state.tells_progress:
+                self._emit("progress", position)
             if evidence.final:
                 self._settle(evidence.finding, position)
                 return
@@ -149,10 +153,11 @@ class Call:
             self.state.announced = news
             self._emit("decision", position)
 
-    def _emit(self, kind: Literal["decision", "closed"], position: float) -> None:
+    def _emit(self, kind: Kind, position: float) -> None:
         state, finding = self.state, self.state.finding
-        state.revision += 1
+        state.revision += kind != "progress"
         identity = repr((*state.key, state.origin, state.revision))
+        identity += repr(position) if kind == "progress" else ""
         event = Event(
             event=kind,
             event_id=hashlib.sha256(identity.encode()).hexdigest()[:32],

@@ -161,6 +161,7 @@ class Line:
         call = self._call(line, chunk.calibration)
         if call.state.meta is None:
             call.state.meta = chunk.meta
+        call.state.tells_progress |= chunk.progress
         call.state.lost_chunks += released.lost_before
         if chunk.unusable or (released.lost_before and line.decoder.splits_samples):
             call.defer(Reason.BAD_AUDIO)

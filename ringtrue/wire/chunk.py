@@ -32,8 +32,9 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
     end: bool | None = None
     calibration: Annotated[str, Field(max_length=MAX_ID_LENGTH)] | None = None
     meta: Annotated[Meta | None, Field(repr=False)] = None
+    progress: bool = False
     unusable: bool = False
-    """Set on what is left of a rejected chunk, so that its call hears of the fault in order."""
+    """Stands for audio that was rejected or lost, so that its call hears of the fault in order."""
 
     @property
     def key(self) -> CallKey:
@@ -46,7 +47,11 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
     @field_validator("meta")
     @classmethod
     def _meta_is_small(cls, meta: Meta | None) -> Meta | None:
-        if len(msgpack.packb(meta)) > MAX_META_BYTES:
+        try:
+            size = len(msgpack.packb(meta))
+        except OverflowError:
+            raise ValueError("should hold no integer of more than 64 bits") from None
+        if size > MAX_META_BYTES:
             raise ValueError(f"should pack into at most {MAX_META_BYTES} bytes")
         return meta
 

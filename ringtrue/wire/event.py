@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from ringtrue.wire import FORMAT_VERSION
 from ringtrue.wire.chunk import CallKey, Meta
 
+Kind = Literal["decision", "closed", "progress"]
+
 
 class Verdict(StrEnum):
     SPOOF = "spoof"
@@ -32,7 +34,7 @@ class Reason(StrEnum):
 
 class Event(BaseModel, frozen=True):
     v: int = FORMAT_VERSION
-    event: Literal["decision", "closed"]
+    event: Kind
     event_id: str
     revision: int
     at: int = 0

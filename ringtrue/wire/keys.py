@@ -26,6 +26,10 @@ class Keys:
         return self._key("decisions")
 
     @property
+    def watched(self) -> str:
+        return self._key("watched")
+
+    @property
     def rejected(self) -> str:
         return self._key("rejected")
 
@@ -56,6 +60,9 @@ class Keys:
 
     def closed(self, partition: int, digest: str) -> str:
         return self._key(f"closed:{partition}:{digest}")
+
+    def verdict(self, digest: str) -> str:
+        return self._key(f"verdict:{digest}")
 
     def _key(self, name: str) -> str:
         # The braces are a hash tag: in a Redis Cluster, a namespace lives in one slot.

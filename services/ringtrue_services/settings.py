@@ -2,10 +2,11 @@
 
 import logging
 from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from ringtrue.decision.presets import PRESETS, Gate, Preset
 from ringtrue.errors import RingtrueError
@@ -243,6 +244,9 @@ class ClusterSettings(Settings, frozen=True):
     max_decider_replicas: int | None = Field(default=None, ge=1)
     """Scale deciders up to this many, on calls and lag. Default: no scaling."""
 
+    shrink_after_seconds: float = Field(default=60, ge=0)
+    """How long replicas must be spare before scaling removes them."""
+
     calls_a_decider: float = Field(default=60, ge=1)
     """The load, in always-speaking calls, above which scaling adds a decider."""
 
@@ -284,10 +288,56 @@ class ClusterSettings(Settings, frozen=True):
 
 class HttpSettings(Settings, frozen=True):
     host: str = "127.0.0.1"
-    """The address that /healthz and /metrics are served on."""
+    """The address to listen on. Off loopback, a gateway needs a token."""
 
     port: int = Field(default=8000, ge=0, le=65_535)
-    """Their port. 0 picks a free one."""
+    """The HTTP port. 0 picks a free one."""
+
+
+class GatewaySettings(Settings, frozen=True, str_strip_whitespace=True):
+    api_token: str | None = Field(default=None, repr=False)
+    """The secret for /v1/stream, /v1/calls and the page. Give secrets as variables."""
+
+    twilio_auth_token: str | None = Field(default=None, repr=False)
+    """The Twilio account's auth token, to check its signature with."""
+
+    public_url: str | None = Field(
+        default=None, pattern=r"^((https?|wss?)://[\w.:\[\]-]+(/\S*)?)?$"
+    )
+    """The address that Twilio connects to, such as wss://calls.example.com."""
+
+    audiosocket_port: int | None = Field(default=None, ge=1, le=65_535)
+    """Take Asterisk's AudioSocket on this port. Default: off."""
+
+    audiosocket_allow: list[str] | None = None
+    """An address or network that may use it. Repeat it for several. Default: loopback."""
+
+    webhook_url: str | None = Field(default=None, pattern=r"^(https?://[^\s/]+\S*)?$", repr=False)
+    """Post every event to this address."""
+
+    webhook_secret: str | None = Field(
+        default=None, pattern=r"^((whsec_)?[A-Za-z0-9+/]{16,}={0,2})?$", repr=False
+    )
+    """To sign webhooks with: whsec_ and then base64."""
+
+    max_connections: int = Field(default=2000, ge=1)
+    """Sockets that carry audio, at once."""
+
+    socket_idle_seconds: float = Field(default=540, gt=0)
+    """How long a socket may send nothing. Keep it under --idle-seconds."""
+
+    drain_seconds: float = Field(default=20, ge=0)
+    """On being stopped, how long to wait for open sockets to end."""
+
+    @field_validator("audiosocket_allow")
+    @classmethod
+    def _are_networks(cls, given: list[str] | None) -> list[str] | None:
+        parts = (part.strip() for each in given or () for part in each.split(","))
+        return [str(ip_network(part, strict=False)) for part in parts if part]
+
+    @property
+    def audiosocket_networks(self) -> list[IPv4Network | IPv6Network]:
+        return list(map(ip_network, self.audiosocket_allow or ("127.0.0.0/8", "::1")))
 
 
 class PlaySettings(SideSettings, frozen=True):

@@ -1,21 +1,22 @@
 """The HTTP port. It needs only Redis, so it tells the truth when Ray is down."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext, suppress
+from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from redis import RedisError
+from redis.asyncio import Redis
 
-from ringtrue.wire.connection import connect_async
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.namespace import read_status
 from ringtrue_services.metrics.committed import Snapshot
 
 
-def build_web_app(redis_url: str, keys: Keys) -> FastAPI:
-    redis = connect_async(redis_url)
+def build_web_app(redis: Redis, keys: Keys, own: CollectorRegistry | None = None) -> FastAPI:
+    """`own` holds the process's metrics, which are served even while Redis is away."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -23,7 +24,13 @@ def build_web_app(redis_url: str, keys: Keys) -> FastAPI:
         await redis.aclose()
 
     # The stock documentation pages load their scripts from another site.
-    app = FastAPI(title="ringtrue", lifespan=lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="ringtrue",
+        version=version("ringtrue"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+    )
 
     @app.exception_handler(RedisError)
     async def without_redis(_request: Request, _error: RedisError) -> Response:
@@ -39,8 +46,10 @@ def build_web_app(redis_url: str, keys: Keys) -> FastAPI:
 
     @app.get("/metrics")
     async def metrics() -> Response:
-        snapshot = await Snapshot.read(redis, keys)
-        return Response(generate_latest(snapshot), media_type=CONTENT_TYPE_LATEST)
+        text = generate_latest(own) if own else b""
+        with suppress(RedisError) if own else nullcontext():
+            text += generate_latest(await Snapshot.read(redis, keys))
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     return app
 

@@ -15,9 +15,12 @@ from ringtrue.backbones.isolation import score_each
 from ringtrue.decision.line import Line, Moment, Waits
 from ringtrue.decision.work import run
 from ringtrue.wire.entry import TICK
+from ringtrue_actors.call_actor import Networks
 from ringtrue_actors.inbox import Inbox
 from ringtrue_actors.owner import Owner
+from ringtrue_actors.sounder import Sounder
 from ringtrue_actors.store.partition import FencedError, PartitionStore
+from ringtrue_actors.store.retention import Retention
 from tests.support.data import needs_prompts
 from tests.support.deciders import events
 from tests.support.engine import checksum, chunks_of, detector, speech
@@ -77,9 +80,15 @@ async def own(redis, keys, token, rng):
         await asyncio.sleep(rng.choice([0, 0, 0.001, 0.01]))
         return score_each(checksum(), [request])[0]
 
-    store, inbox = Unreliable(redis, keys, 0, token), Inbox()
+    store, inbox = Unreliable(redis, keys, 0, token, Retention()), Inbox()
     store.rng = rng
-    owner = Owner(store, inbox, partial(Line, detector=detector(), waits=WAITS), score, lambda: 0)
+    owner = Owner(
+        store,
+        inbox,
+        partial(Line, detector=detector(), waits=WAITS),
+        Networks(score, Sounder()),
+        lambda: 0,
+    )
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(owner.run())

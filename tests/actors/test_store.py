@@ -10,6 +10,7 @@ from ringtrue_actors.store.counters import read_tally
 from ringtrue_actors.store.leases import Leases, Standing
 from ringtrue_actors.store.namespace import claim_namespace
 from ringtrue_actors.store.partition import Caused, Changes, FencedError, PartitionStore
+from ringtrue_actors.store.retention import Retention
 from tests.support.engine import always, play, silence
 
 START, LATER = Moment("0-0", 0), Moment("5-0", 40)
@@ -22,7 +23,7 @@ async def store(redis, keys):
     await leases.renew(Standing())
     for entry_id in ("4-0", "5-0", "5-1"):
         await redis.xadd(keys.audio(0), {"msg": b""}, id=entry_id)
-    return PartitionStore(redis, keys, 0, leases.token)
+    return PartitionStore(redis, keys, 0, leases.token, Retention())
 
 
 @pytest.fixture

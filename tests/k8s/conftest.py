@@ -33,6 +33,7 @@ class Installation:
     dashboard: str
     agent: str
     prometheus: str
+    gateway: str
 
     def ask(self, path, **parameters):
         with urlopen(f"{self.prometheus}/api/v1/{path}?{urlencode(parameters)}") as reply:
@@ -53,18 +54,24 @@ def installation():
             return stack.enter_context(running(command, folder / f"{log}.log", **options))
 
         redis = start_redis(start)
-        replicas, exporters = free_port(5), [free_port(), free_port()]
+        replicas, exporters, gateway = free_port(5), [free_port(), free_port()], free_port()
         variables = pod_variables(folder, redis, replicas)
         ray, dashboard, agent = start_ray(start, folder, variables)
         for port in exporters:
             command = [*container("cpu", "exporter")["command"], "--host", LOOPBACK, "--port", port]
             start(command, f"exporter-{port}", RINGTRUE_REDIS=redis)
+        command = [*container("cpu", "gateway")["command"], "--host", LOOPBACK, "--port", gateway]
+        start(command, "gateway", RINGTRUE_REDIS=redis, RINGTRUE_API_TOKEN=secrets.token_hex())
         deploy(dashboard, variables["RAY_AUTH_TOKEN"])
-        prometheus = start_prometheus(start, folder, [*exporters, *range(replicas, replicas + 5)])
-        found = Installation(folder, redis, ray, dashboard, agent, prometheus)
-        wait_until(lambda: found.value("count(ringtrue_replica_info)") == 4)
-        wait_until(lambda: found.value("sum(ringtrue_deciders)") == 2 * len(exporters))
-        wait_until(lambda: found.value("count(count by (instance) (ringtrue_outcomes_total))") == 2)
+        prometheus = start_prometheus(
+            start, folder, [*exporters, gateway, *range(replicas, replicas + 5)]
+        )
+        found = Installation(
+            folder, redis, ray, dashboard, agent, prometheus, f"http://{LOOPBACK}:{gateway}"
+        )
+        wait_until(lambda: found.value("count(ringtrue_replica_info)") == 5)
+        wait_until(lambda: found.value("min(ringtrue_deciders)") == 2)
+        wait_until(lambda: found.value("count(count by (instance) (ringtrue_outcomes_total))") == 3)
         yield found
 
 

@@ -51,6 +51,8 @@ def events(installation):
     deciders = [p for p in installation.ray.children(recursive=True) if role_of(p) == "decider"]
     with connect(installation.redis) as redis:
         redis.xadd(Keys().audio(0), {"msg": "not msgpack"})
+        with pytest.raises(HTTPError, match="401"):
+            urlopen(f"{installation.gateway}/v1/calls")
         began = time.monotonic()
         for tick, n, chunk in due:
             time.sleep(max(0, began + tick / 10 - time.monotonic()))
@@ -109,7 +111,7 @@ def test_the_first_row_shows_the_streams_deferral_rate_and_flagged_calls(install
 @pytest.mark.parametrize("panel", QUERIES, ids=": ".join)
 def test_every_dashboard_query_returns_data(installation, events, panel):
     target, now = QUERIES[panel], time.time()
-    start = now if target.get("instant") else events[0].at / 1000
+    start = now if target.get("instant") else events[0].at / 1000 - 10
     found = installation.ask("query_range", query=expression(target), start=start, end=now, step=1)
     assert any(math.isfinite(float(v)) for each in found["result"] for _, v in each["values"])
 

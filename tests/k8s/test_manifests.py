@@ -124,7 +124,7 @@ def test_the_worker_groups_hold_the_replicas_that_serve_may_ask_for(overlay):
         assert group["min_workers"] * a_pod == application["args"][f"{name}-replicas"]
         assert group["max_workers"] * a_pod > application["args"][f"max-{name}-replicas"]
         overlap = service["spec"]["rayClusterDeletionDelaySeconds"]
-        assert deployment["autoscaling_config"]["downscale_delay_s"] > overlap
+        assert application["args"]["shrink-after-seconds"] > overlap
         assert [port["containerPort"] for port in container(overlay, name)["ports"]] == [
             9464 + number for number in range(int(a_pod))
         ]
@@ -147,6 +147,16 @@ def test_a_decider_has_time_to_drain_before_it_is_killed(overlay):
     variables = {each["name"]: each.get("value") for each in container(overlay, "decider")["env"]}
     grace = pods(overlay)["decider"]["spec"]["terminationGracePeriodSeconds"]
     assert grace >= int(variables["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"]) + 10
+
+
+def test_the_ingress_lets_in_only_the_api_and_a_gateway_has_time_to_drain(overlay):
+    [ingress] = objects(overlay, "Ingress")
+    assert [p["path"] for rule in ingress["spec"]["rules"] for p in rule["http"]["paths"]] == [
+        "/v1"
+    ]
+    variables = {each["name"]: each.get("value") for each in container(overlay, "gateway")["env"]}
+    grace = pods(overlay)["gateway"]["spec"]["terminationGracePeriodSeconds"]
+    assert grace >= int(variables["RINGTRUE_DRAIN_SECONDS"]) + 20
 
 
 def test_no_secret_has_a_value(overlay):
@@ -178,7 +188,7 @@ def test_only_their_users_reach_redis_and_ray(overlay):
         return own, outside & {each["name"] for each in container(overlay, target)["ports"]}
 
     ray = {"head", "decider", "backbone"}
-    assert reach("redis") == ({"decider", "exporter"}, {"redis"})
+    assert reach("redis") == (ray | {"exporter", "gateway"}, {"redis"})
     assert reach("head") == (ray, {"dashboard", "serve"})
     assert reach("decider") == (ray, {"replica"})
     assert reach("exporter") == (set(), {"exporter"})

@@ -5,13 +5,14 @@ from urllib.request import urlopen
 
 import pytest
 
+from ringtrue.wire.connection import connect_async
 from ringtrue_services.local.http_server import serving
 from ringtrue_services.settings import HttpSettings
 from ringtrue_services.web import build_web_app
 
 
 def health(redis_url, keys):
-    with serving(build_web_app(redis_url, keys), HttpSettings(port=0)) as url:
+    with serving(build_web_app(connect_async(redis_url), keys), HttpSettings(port=0)) as url:
         with pytest.raises(HTTPError, match="503") as caught:
             urlopen(f"{url}/healthz")
         return json.load(caught.value)["cause"]

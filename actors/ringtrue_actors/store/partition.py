@@ -16,12 +16,11 @@ from ringtrue.wire.entry import TICK, Rejection
 from ringtrue.wire.event import Event
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.counters import Tally, count_event, count_rejection, field_name
-from ringtrue_actors.store.scripts import load_script
+from ringtrue_actors.store.retention import Retention
+from ringtrue_actors.store.scripts import Write, load_script
+from ringtrue_actors.store.verdicts import Undecided, record_verdict
 
-REJECTIONS_KEPT = 10_000
-
-Write = tuple[str, str, *tuple[str | bytes | int, ...]]
-"""A command, its key and its arguments."""
+_KEPT_BRIEFLY = ("MAXLEN", "~", 10_000)
 
 
 class FencedError(Exception):
@@ -31,6 +30,8 @@ class FencedError(Exception):
 class Caused(NamedTuple):
     event: Event
     by: Moment
+    opened_at_ms: int = 0
+    """When its call's first entry came."""
 
 
 @dataclass
@@ -38,18 +39,22 @@ class Changes:
     """All that processing a run of entries has led to."""
 
     events: list[Caused] = field(default_factory=list)
+    openings: list[tuple[CallKey, int]] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     checkpoints: dict[CallKey, bytes | None] = field(default_factory=dict)
     closures: dict[CallKey, bytes] = field(default_factory=dict)
 
 
 class PartitionStore:
-    def __init__(self, redis: Redis, keys: Keys, partition: int, token: str) -> None:
+    def __init__(
+        self, redis: Redis, keys: Keys, partition: int, token: str, retention: Retention
+    ) -> None:
         self.partition = partition
         self.stream = keys.audio(partition)
         self._redis = redis
         self._keys = keys
         self._token = token
+        self._keep_ms = retention.keep_ms
         self._progress = keys.progress(partition)
         self._checkpoints = keys.checkpoints(partition)
         self._tick = load_script(redis, "tick")
@@ -86,19 +91,27 @@ class PartitionStore:
     async def _reports(self, changes: Changes) -> list[Write]:
         writes: list[Write] = []
         tally: Tally = Counter()
+        for key, opened_at in changes.openings:
+            undecided = Undecided(call_id=key.call_id, stream_id=key.stream_id)
+            writes += record_verdict(self._keys, undecided, opened_at, self._keep_ms)
         if changes.events:
             # Redis's clock, which also made the entry ids that lag is measured from.
             seconds, microseconds = await self._redis.time()
             now = seconds * 1000 + microseconds // 1000
-            for unsent, cause in changes.events:
+            for unsent, cause, opened_at in changes.events:
                 event = unsent.sent_at(now)
+                if event.event == "progress":
+                    writes.append(
+                        ("XADD", self._keys.watched, *_KEPT_BRIEFLY, "*", FIELD, event.pack())
+                    )
+                    continue
+                writes += record_verdict(self._keys, event, opened_at, self._keep_ms)
                 count_event(tally, event, cause.unix_ms)
                 writes.append(("XADD", self._keys.decisions, "*", FIELD, event.pack()))
         for rejection in changes.rejections:
             count_rejection(tally, rejection)
             packed = rejection.model_copy(update={"partition": self.partition}).pack()
-            trim = ("MAXLEN", "~", REJECTIONS_KEPT)
-            writes.append(("XADD", self._keys.rejected, *trim, "*", FIELD, packed))
+            writes.append(("XADD", self._keys.rejected, *_KEPT_BRIEFLY, "*", FIELD, packed))
         for counter, count in tally.items():
             writes.append(("HINCRBY", self._keys.counters, field_name(counter), count))
         return writes

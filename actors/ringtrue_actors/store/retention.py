@@ -17,6 +17,10 @@ class Retention:
     unread_hours: float = 7 * 24
     """For those that a consumer group has not yet read and acknowledged."""
 
+    @property
+    def keep_ms(self) -> int:
+        return max(1, round(self.hours * _HOUR_MS))
+
     async def trim(self, redis: Redis, keys: Keys) -> int:
         """Return how many decisions were dropped unread."""
         ages = (

@@ -3,6 +3,7 @@ kind: Kustomization
 namespace: ringtrue
 resources:
   - ../../base
+  - ../../gateway # leave out if you publish straight to Redis
   - ../../redis # leave out for a managed Redis
   - ../../monitoring # leave out without the Prometheus Operator
 images:

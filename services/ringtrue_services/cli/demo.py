@@ -12,6 +12,7 @@ from ringtrue_services.cli.send import CallSettings, send
 from ringtrue_services.settings import (
     ClusterSettings,
     DetectorSettings,
+    GatewaySettings,
     HttpSettings,
     LogSettings,
     ModelSettings,
@@ -42,8 +43,8 @@ def demo(
     with TemporaryDirectory() as folder:
         calls = names or [path.name for path in record_calls(Path(folder), err.print)]
         err.print("Starting Redis and Ray Serve...")
-        http, cluster, log = HttpSettings(port=0), ClusterSettings(), LogSettings()
-        with local_cluster(RedisSettings(), http, model, deciding, cluster, log) as running:
+        http, usual = HttpSettings(port=0), (ClusterSettings(), LogSettings(), GatewaySettings())
+        with local_cluster(RedisSettings(), http, model, deciding, *usual) as running:
             err.print(f"Playing {len(calls)} calls into {running.redis}, in real time.\n")
             with chdir("." if names else folder):
                 store = RedisSettings(redis=running.redis)

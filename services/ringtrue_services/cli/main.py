@@ -15,6 +15,7 @@ from ringtrue_services.cli.detect import detect
 from ringtrue_services.cli.download import download
 from ringtrue_services.cli.evaluate import evaluate
 from ringtrue_services.cli.exporter import exporter
+from ringtrue_services.cli.gateway import gateway
 from ringtrue_services.cli.options import with_settings
 from ringtrue_services.cli.output import print_error
 from ringtrue_services.cli.score import score
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(detect, score, up, exporter, status, send, demo),
+    *(detect, score, up, gateway, exporter, status, send, demo),
     *(calibrate, evaluate, train, degrade, bench, download),
 ):
     app.command()(with_settings(command))

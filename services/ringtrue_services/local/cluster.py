@@ -1,4 +1,4 @@
-"""Starts Redis, Ray Serve and the HTTP port in order, and stops them in the reverse."""
+"""Starts Redis, Ray Serve and the gateway in order, and stops them in the reverse."""
 
 import asyncio
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from ringtrue.errors import RingtrueError
 from ringtrue.wire.connection import connect_async, reaching
 from ringtrue.wire.keys import DEFAULT_REDIS_PORT, Keys
 from ringtrue_actors.store.namespace import join_namespace, read_status
-from ringtrue_services.local.http_server import serving
+from ringtrue_services.gateway.running import running_gateway
 from ringtrue_services.local.ray_runtime import private_ray
 from ringtrue_services.local.redis_server import private_redis
 from ringtrue_services.serve.placement import Placement
@@ -20,12 +20,12 @@ from ringtrue_services.serve.plan import Plan
 from ringtrue_services.settings import (
     ClusterSettings,
     DetectorSettings,
+    GatewaySettings,
     HttpSettings,
     LogSettings,
     ModelSettings,
     RedisSettings,
 )
-from ringtrue_services.web import build_web_app
 
 _READY_SECONDS = 120
 
@@ -44,6 +44,7 @@ def local_cluster(
     deciding: DetectorSettings,
     cluster: ClusterSettings,
     log: LogSettings,
+    gateway: GatewaySettings,
 ) -> Iterator[Running]:
     """Yield once calls are served. What a user can get wrong is checked before Ray starts."""
     detector = deciding.load(model.backbone)
@@ -60,7 +61,7 @@ def local_cluster(
             url = stack.enter_context(private_redis(folder, DEFAULT_REDIS_PORT))
             store = store.model_copy(update={"redis": url})
         asyncio.run(_check_redis(store.url, keys, cluster.partitions))
-        http_url = stack.enter_context(serving(build_web_app(store.url, keys), http))
+        served = stack.enter_context(running_gateway(store, http, gateway, with_page=True))
         placement = Placement.here(model.device, cluster.backbone_replicas)
         most = placement.resources(cluster)
         stack.enter_context(private_ray(folder, most.backbones + most.deciders, placement.gpus))
@@ -69,7 +70,8 @@ def local_cluster(
 
         stack.enter_context(deployed(Plan(store, model, cluster, log, placement, detector)))
         asyncio.run(_wait_until_served(store.url, keys))
-        yield Running(store.url, http_url)
+        stack.callback(served.drain)  # while there are still deciders to hear its calls out
+        yield Running(store.url, served.url)
 
 
 async def _check_redis(url: str, keys: Keys, partitions: int) -> None:

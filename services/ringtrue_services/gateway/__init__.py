@@ -1,0 +1,1 @@
+"""Phone systems in, verdicts out. It holds no decision logic, and needs Redis, not Ray."""

@@ -1,0 +1,100 @@
+"""One connection's audio, joined into chunks for the uplink."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from ringtrue.errors import explain
+from ringtrue.wire.chunk import Chunk, Encoding
+from ringtrue_services.gateway.refusal import Cause, RefusedError
+from ringtrue_services.gateway.uplink import Uplink
+
+logger = logging.getLogger(__name__)
+
+# A decider pays for each entry, and hears 128 ms at a time anyway.
+_CHUNK_MS = 100
+_LONGEST_CHUNK_SECONDS = 5
+_PATIENCE_SECONDS = 0.12  # for a sender that pauses with a chunk part full
+_JITTER_MS = 100
+
+
+class Format(NamedTuple):
+    encoding: Encoding
+    sample_rate: int
+
+    @property
+    def width(self) -> int:
+        return 2 if self.encoding == "pcm16" else 1
+
+    def milliseconds(self, size: int) -> float:
+        return 1000 * size / self.width / self.sample_rate
+
+
+class Feed:
+    def __init__(self, uplink: Uplink, on_overflow: Callable[[], None], **fields: Any) -> None:
+        """`fields` are those of the call's first chunk."""
+        try:
+            self._next = Chunk(stream_id=uuid.uuid4().hex, seq=0, audio=b"", **fields)
+        except ValidationError as error:
+            raise RefusedError(Cause.MALFORMED, explain(error)) from None
+        self.key = self._next.key
+        self._uplink, self._on_overflow = uplink, on_overflow
+        self._format = Format("pcm16", 8000)
+        self._audio = bytearray()
+        self._reached_ms = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_lapsed = self._is_ended = False
+
+    async def add(self, audio: bytes, form: Format, at_ms: float | None = None) -> None:
+        """`audio` is whole samples, and `at_ms` is where the sender says that they lie."""
+        if self._is_lapsed or not audio:
+            return
+        if not await self._uplink.has_room(self.key):
+            logger.warning("Deferring a call: Redis took no audio", extra=self.key._asdict())
+            self._on_overflow()
+            self.lapse()
+            return
+        if form != self._format:
+            self._flush()
+            self._format = form
+        if at_ms is not None and at_ms > self._reached_ms + _JITTER_MS:
+            self._flush()
+            self._next, self._reached_ms = self._next.model_copy(update={"offset_ms": at_ms}), at_ms
+        self._audio += audio
+        self._reached_ms += form.milliseconds(len(audio))
+        if form.milliseconds(len(self._audio)) >= _CHUNK_MS:
+            self._flush()
+        elif not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._flush)
+
+    def lapse(self) -> None:
+        """The rest of the call will go unheard, so it must not stay `bonafide`."""
+        if not (self._is_lapsed or self._is_ended):
+            self._is_lapsed = True
+            self._flush()
+            self._put(0, unusable=True)
+
+    def end(self) -> None:
+        if not self._is_ended:
+            self._is_ended = True
+            self._flush()
+            self._put(0, end=True)
+
+    def _flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        form, audio, self._audio, self._timer = self._format, bytes(self._audio), bytearray(), None
+        most = _LONGEST_CHUNK_SECONDS * form.sample_rate * form.width
+        for part in (audio[at : at + most] for at in range(0, len(audio), most)):
+            self._put(form.milliseconds(len(part)), audio=part, **form._asdict())
+
+    def _put(self, milliseconds: float, **fields: Any) -> None:
+        chunk = self._next
+        self._uplink.put(chunk.model_copy(update=fields), round(milliseconds))
+        self._next = chunk.model_copy(
+            update={"seq": chunk.seq + 1, "meta": None, "offset_ms": None}
+        )

@@ -1,0 +1,61 @@
+"""The live page's files, and decoding a recording for it."""
+
+import asyncio
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from ringtrue.audio.sides import read_mono
+from ringtrue.errors import RingtrueError
+from ringtrue_services.gateway.refusal import Cause, RefusedError
+
+_MOST_BYTES = 100 << 20
+_MOST_SECONDS = 120
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/chart.js": ("chart.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
+_POLICY = {"content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"}
+
+
+def page_routes() -> APIRouter:
+    """They hold no data, and so are open to all."""
+    routes = APIRouter(include_in_schema=False)
+
+    async def serve(request: Request) -> Response:
+        name, kind = _FILES[request.scope["route"].path]
+        content = (files(__package__) / "page" / name).read_bytes()
+        return Response(content, headers=_POLICY, media_type=kind)
+
+    for path in _FILES:
+        routes.get(path)(serve)
+    return routes
+
+
+def decoding_routes() -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+
+    @routes.post("/page/decode")
+    async def decode(request: Request, side: Literal["left", "right"] | None = None) -> Response:
+        """As `detect` reads it. A browser's own decoder would resample, and so change the voice."""
+        with TemporaryDirectory() as folder:
+            path = Path(folder) / "recording"
+            with path.open("wb") as file:
+                async for part in request.stream():
+                    if file.tell() + len(part) > _MOST_BYTES:
+                        raise RefusedError(Cause.TOO_LARGE, "a file may hold 100 MB")
+                    file.write(part)
+            try:
+                samples, rate = await asyncio.to_thread(read_mono, path, _MOST_SECONDS + 1, side)
+            except RingtrueError as error:
+                raise RefusedError(Cause.MALFORMED, str(error)) from None
+        kept = samples[: _MOST_SECONDS * rate]
+        about = {"x-sample-rate": str(rate), "x-is-cut": str(int(len(kept) < len(samples)))}
+        return Response(kept.astype("<i2").tobytes(), headers=about)
+
+    return routes

@@ -1,0 +1,46 @@
+"""Why a connection or a request is turned away."""
+
+from enum import Enum
+from typing import NamedTuple, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from ringtrue.errors import explain
+
+T = TypeVar("T")
+
+
+class _Codes(NamedTuple):
+    label: str
+    http: int
+    websocket: int
+
+
+class Cause(_Codes, Enum):
+    UNAUTHORIZED = "unauthorized", 401, 1008
+    FORBIDDEN = "forbidden", 403, 1008
+    MALFORMED = "malformed", 400, 1008
+    TOO_LARGE = "too_large", 413, 1009
+    IDLE = "idle", 408, 1008
+    TOO_MANY = "too_many", 503, 1013
+    STOPPING = "stopping", 503, 1012
+
+
+class RefusedError(Exception):
+    """Its detail goes to the peer and to the log, so it never quotes what was sent."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = cause
+
+    def body(self) -> dict[str, str]:
+        return {"event": "error", "cause": self.cause.label, "detail": str(self)}
+
+
+def parse(kind: TypeAdapter[T], frame: str | bytes) -> T:
+    if isinstance(frame, bytes):
+        raise RefusedError(Cause.MALFORMED, "expected a text frame of JSON, not a binary one")
+    try:
+        return kind.validate_json(frame)
+    except ValidationError as error:
+        raise RefusedError(Cause.MALFORMED, explain(error)) from None

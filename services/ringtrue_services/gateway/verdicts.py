@@ -1,0 +1,53 @@
+"""Looking a call's verdict up."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query
+from redis.asyncio import Redis
+
+from ringtrue.wire.chunk import CallKey
+from ringtrue.wire.event import Event
+from ringtrue.wire.keys import Keys
+from ringtrue_actors.store.verdicts import Undecided, read_verdict
+from ringtrue_services.gateway.follower import Follower, read_event
+
+_MOST_WAIT_SECONDS = 30
+_RECENT_CALLS = 20
+_RECENT_EVENTS = 200
+
+Wait = Annotated[
+    float, Query(ge=0, le=_MOST_WAIT_SECONDS, description="Seconds to wait for a first decision.")
+]
+
+
+def verdict_routes(redis: Redis, keys: Keys, follower: Follower) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/v1/calls")
+    async def recent_calls() -> list[Event]:
+        """The latest event of each of the 20 streams that last had one, newest first."""
+        entries: Any = await redis.xrevrange(keys.decisions, count=_RECENT_EVENTS)
+        latest: dict[CallKey, Event] = {}
+        for event in filter(None, (read_event(fields) for _, fields in entries)):
+            latest.setdefault(event.key, event)
+        return list(latest.values())[:_RECENT_CALLS]
+
+    @routes.get("/v1/calls/{call_id:path}", responses={404: {"description": "No such call."}})
+    async def verdict(call_id: str, wait: Wait = 0) -> Event | Undecided:
+        """The latest event of the call's newest stream, or of its newest that was `spoof`."""
+        with follower.following(call_id) as events:
+            found = await read_verdict(redis, keys, call_id)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    while not isinstance(found, Event):
+                        await events.get()
+                        found = await read_verdict(redis, keys, call_id)
+        # Its stream may have opened in the meantime, which no event tells of.
+        found = found or await read_verdict(redis, keys, call_id)
+        if found is None:
+            raise HTTPException(404, "No audio of this call has been heard, or it is too long ago.")
+        return found
+
+    return routes

@@ -1,0 +1,189 @@
+import asyncio
+import json
+import uuid
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+from websockets.exceptions import InvalidStatus
+
+from ringtrue.wire.connection import connect_async
+from ringtrue_services.local.redis_server import private_redis
+from tests.support import phones
+from tests.support.data import needs_prompts
+from tests.support.deciders import deciding, events, eventually, until_closed
+from tests.support.engine import always, checksum, play, silence, speech
+from tests.support.processes import free_port
+
+pytestmark = needs_prompts
+
+START = phones.twilio_start("CA1")
+MEDIA = phones.twilio_media(b"\xff" * 160, 0)
+
+
+@pytest.fixture
+async def clearing(redis, keys):
+    async with deciding(redis, keys, always(-9)):
+        yield
+
+
+async def open_connections(url):
+    _, text = await phones.get(url + "/metrics")
+    name = "ringtrue_gateway_open_connections"
+    return sum(float(line.split()[1]) for line in text.splitlines() if line.startswith(name))
+
+
+async def cleared_call(socket):
+    await socket.send(phones.opening())
+    await socket.send(speech(4).tobytes())
+    assert json.loads(await socket.recv())["verdict"] == "bonafide"
+
+
+MALFORMED = {
+    "not JSON": ("stream", ["{"], "Invalid JSON"),
+    "audio first": ("stream", [b"\0\0"], "text frame"),
+    "no rate": ("stream", ['{"call_id": "a", "encoding": "pcm16"}'], "sample_rate"),
+    "a typo": ("stream", [phones.opening(chanels=2)], "chanels"),
+    "stereo with no side": ("stream", [phones.opening(channels=2)], "side"),
+    "two voices in one": ("stream", ['{"callSid": "a", "mixType": "mixed"}'], "mixType"),
+    "a long id": ("stream", [phones.opening("x" * 257)], "call_id"),
+    "much meta": ("stream", [phones.opening(meta={"a": "x" * 5000})], "meta"),
+    "a vast number": ("stream", [phones.opening(meta={"a": 1 << 70})], "meta"),
+    "a second opening": ("stream", [phones.opening()] * 2, "event"),
+    "media first": ("twilio", [MEDIA], "start"),
+    "two starts": ("twilio", [START, START], "start"),
+    "only the agent": ("twilio", [phones.twilio_start("CA1", ["outbound"])], "inbound_track"),
+    "another codec": ("twilio", [START.replace("x-mulaw", "x-alaw")], "audio/x-mulaw"),
+    "not base64": ("twilio", [START, MEDIA.replace("////", "/ !/")], "base64"),
+    "an array": ("twilio", ["[]"], "object"),
+}
+
+
+async def test_a_malformed_frame_closes_that_socket_with_the_cause(start, decider):
+    url = start().url
+    async with phones.socket_to(url, "/v1/stream") as neighbour:
+        await neighbour.send(phones.opening("neighbour"))
+        for name, (path, frames, cause) in MALFORMED.items():
+            async with phones.socket_to(url, f"/v1/{path}") as socket:
+                for frame in frames:
+                    await socket.send(frame)
+                await socket.wait_closed()
+            assert socket.close_code == 1008, name
+            assert cause in socket.close_reason, name
+        await neighbour.send(speech(4).tobytes())
+        await neighbour.send('{"event": "end"}')
+        *_, closed = [json.loads(each) async for each in neighbour]
+    assert closed["p_spoof"] == play(speech(4), checksum()).events[-1].p_spoof
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"GET / HTTP/1.1\r\n", b"no frame of kind 0x47"),
+        (phones.frame(0x10, bytes(320)), b"UUID"),
+        (phones.frame(0x01, bytes(15)), b"UUID"),
+        (phones.frame(0x01, bytes(16)) + phones.frame(0x10, bytes(3)), b"16-bit"),
+    ],
+)
+async def test_a_malformed_audiosocket_frame_gets_an_error_frame(start, decider, data, cause):
+    start(audiosocket_port=(port := free_port()))
+    answer = await phones.audiosocket_call(port, data)
+    assert (answer[0], cause in answer) == (0xFF, True)
+
+
+@pytest.mark.parametrize(
+    ("frame", "code"),
+    [("{", 1008), (bytes((1 << 20) + 1), 1009), (None, 1008)],
+    ids=["bad", "large", "idle"],
+)
+async def test_a_call_that_the_gateway_cuts_off_does_not_stay_cleared(
+    start, clearing, redis, keys, frame, code
+):
+    async with phones.socket_to(start(socket_idle_seconds=2).url, "/v1/stream") as socket:
+        await cleared_call(socket)
+        if frame:
+            await asyncio.gather(socket.send(frame), return_exceptions=True)
+        await socket.wait_closed()
+    closed = (await until_closed(redis, keys))[-1]
+    assert socket.close_code in (code, 1006)  # a reset may overtake the reason
+    assert (closed.verdict, closed.reason) == ("deferred", "bad_audio")
+
+
+async def test_a_socket_that_drops_ends_its_call_once_and_leaves_nothing(
+    start, clearing, redis, keys
+):
+    url = start(audiosocket_port=(port := free_port())).url
+    async with phones.socket_to(url, "/v1/stream") as socket:
+        await cleared_call(socket)
+        socket.transport.abort()
+    async with phones.socket_to(url, "/v1/twilio") as socket:
+        await socket.send(START)
+    _, writer = await asyncio.open_connection("127.0.0.1", port)
+    writer.write(phones.audiosocket_frames(uuid.UUID(int=0), silence(0.5), 8000)[:-100])
+    writer.close()
+    closed = {
+        e.call_id: e.reason for e in await until_closed(redis, keys, 3) if e.event == "closed"
+    }
+    assert closed == {"call": "confident", "CA1": "no_speech", str(uuid.UUID(int=0)): "no_speech"}
+    assert await open_connections(url) == 0
+
+
+async def test_past_its_connections_it_refuses_until_one_has_gone(start, decider):
+    url = start(max_connections=1).url
+    async with phones.socket_to(url, "/v1/twilio"):
+        with pytest.raises(InvalidStatus, match="503"):
+            await phones.socket_to(url, "/v1/stream")
+    await eventually(lambda: open_connections(url), lambda count: count == 0)
+    assert await phones.stream_call(url, phones.opening(), b"")
+
+
+async def test_on_stopping_it_lets_no_one_in_and_hears_its_calls_out(start, clearing):
+    gateway = start(drain_seconds=60)
+    async with phones.socket_to(gateway.url, "/v1/stream") as socket:
+        await cleared_call(socket)
+        stopping = asyncio.ensure_future(start.stop())
+        await asyncio.sleep(0.5)
+        with pytest.raises(InvalidStatus, match="503"):
+            await phones.socket_to(gateway.url, "/v1/stream")
+        assert (await phones.get(gateway.url + "/v1/calls/call"))[0] == 200
+        await socket.send(speech(1).tobytes())
+        await socket.send('{"event": "end"}')
+        closed = json.loads(await socket.recv())
+    await asyncio.wait_for(stopping, 30)
+    assert (closed["verdict"], closed["audio_seconds"]) == ("bonafide", 5)
+
+
+async def test_a_call_that_outlasts_the_drain_is_closed_and_deferred(start, clearing, redis, keys):
+    async with phones.socket_to(start(drain_seconds=0.2).url, "/v1/stream") as socket:
+        await cleared_call(socket)
+        await start.stop()
+        await socket.wait_closed()
+    assert socket.close_code == 1012
+    assert (await until_closed(redis, keys))[-1].verdict == "deferred"
+
+
+@pytest.mark.parametrize(("seconds", "outcome"), [(20, "confident"), (45, "bad_audio")])
+async def test_an_outage_of_redis_is_ridden_out_up_to_the_buffer(
+    start, keys, tmp_path, seconds, outcome
+):
+    options = ("--appendonly", "yes", "--appendfsync", "always")
+    with ExitStack() as server:
+        url = server.enter_context(private_redis(tmp_path, 0, options))
+        async with (
+            connect_async(url) as redis,
+            deciding(redis, keys, always(-9)),
+            phones.socket_to((gateway := start(url)).url, "/v1/stream") as socket,
+        ):
+            await cleared_call(socket)
+            server.close()
+            for second in range(seconds):
+                await socket.send(speech(second % 20 + 1)[-8000:].tobytes())
+            await socket.send('{"event": "end"}')
+            await asyncio.sleep(3)
+            _, metrics = await phones.get(gateway.url + "/metrics")
+            server.enter_context(private_redis(tmp_path, urlsplit(url).port, options))
+            *_, closed = [json.loads(each) async for each in socket]
+            assert sum(event.event == "closed" for event in await events(redis, keys)) == 1
+    assert (closed["reason"], closed["lost_chunks"]) == (outcome, 0)
+    assert closed["audio_seconds"] == 4 + min(seconds, 30)
+    assert f"overflows_total {float(seconds > 30)}" in metrics

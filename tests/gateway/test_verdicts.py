@@ -1,0 +1,92 @@
+import asyncio
+from urllib.parse import quote
+
+import pytest
+
+from tests.support import phones
+from tests.support.data import needs_prompts
+from tests.support.deciders import deciding, eventually, publish, until_closed
+from tests.support.engine import always, calibration, chunks_of, detector, silence, speech
+
+pytestmark = needs_prompts
+
+
+@pytest.fixture(autouse=True)
+async def decider(redis, keys):
+    accusing = calibration("spoof", intercept=20)
+    async with deciding(redis, keys, always(-9), detector(named=[accusing])):
+        yield
+
+
+@pytest.fixture
+def look_up(start):
+    url = start().url
+    return lambda call_id="call", query="": phones.get(
+        f"{url}/v1/calls/{quote(call_id, safe='')}{query}"
+    )
+
+
+async def stream(redis, keys, stream_id, samples, **fields):
+    await asyncio.sleep(0.002)  # streams are told apart by the millisecond
+    await publish(redis, keys, chunks_of(samples, stream_id=stream_id, **fields))
+
+
+async def test_the_newest_stream_counts_though_an_older_one_closes_later(redis, keys, look_up):
+    older = chunks_of(speech(4), stream_id="older")
+    await publish(redis, keys, older[:1])
+    await stream(redis, keys, "newer", silence(1))
+    await until_closed(redis, keys)
+    await publish(redis, keys, older[1:])
+    assert (await until_closed(redis, keys, 2))[-1].verdict == "bonafide"
+    _, answer = await look_up()
+    assert (answer["stream_id"], answer["event"], answer["reason"]) == (
+        "newer",
+        "closed",
+        "no_speech",
+    )
+
+
+async def test_a_new_stream_does_not_inherit_a_clearance(redis, keys, look_up):
+    await stream(redis, keys, "older", speech(4))
+    await until_closed(redis, keys)
+    assert (await look_up())[1]["verdict"] == "bonafide"
+    await stream(redis, keys, "newer", silence(0.1), end=False)
+    _, answer = await eventually(look_up, lambda found: found[1]["stream_id"] == "newer")
+    assert (answer["event"], answer["verdict"], answer["p_spoof"]) == (
+        "undecided",
+        "deferred",
+        None,
+    )
+
+
+async def test_a_spoof_on_any_stream_stands(redis, keys, look_up):
+    await stream(redis, keys, "older", speech(4), calibration="spoof")
+    await stream(redis, keys, "newer", speech(4))
+    await until_closed(redis, keys, 2)
+    assert (await look_up())[1]["verdict"] == "spoof"
+    [key] = await redis.keys(keys.verdict("*"))
+    assert await redis.zcard(key) == 1
+    assert await redis.ttl(key) == pytest.approx(86_400, abs=60)
+
+
+async def test_it_waits_for_a_first_decision_even_before_any_audio(redis, keys, look_up):
+    odd = "a/b c?<é>%41"
+    waiting = asyncio.create_task(look_up(odd, "?wait=30"))
+    await asyncio.sleep(0.2)
+    assert not waiting.done()
+    await stream(redis, keys, None, speech(4), call_id=odd, end=False)
+    _, answer = await waiting
+    assert (answer["call_id"], answer["event"], answer["verdict"]) == (odd, "decision", "bonafide")
+
+
+async def test_what_is_unknown_or_wrong_is_said_to_be(look_up):
+    assert (await look_up(query="?wait=0.1"))[0] == 404
+    assert {(await look_up(query=f"?wait={wait}"))[0] for wait in ("31", "-1", "nan")} == {422}
+
+
+async def test_it_is_described_in_openapi(start):
+    _, described = await phones.get(start().url + "/openapi.json")
+    operation = described["paths"]["/v1/calls/{call_id}"]["get"]
+    assert {each["name"] for each in operation["parameters"]} == {"call_id", "wait"}
+    assert operation["security"] == [{"HTTPBearer": []}]
+    assert {"Event", "Undecided"} <= described["components"]["schemas"].keys()

@@ -1,0 +1,87 @@
+import asyncio
+import time
+from base64 import b64encode
+from collections import defaultdict
+from types import SimpleNamespace
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from standardwebhooks import Webhook
+
+from tests.support import phones
+from tests.support.data import needs_prompts
+from tests.support.deciders import eventually
+from tests.support.engine import speech
+from tests.support.processes import free_port
+
+pytestmark = needs_prompts
+
+SECRET = "whsec_" + b64encode(bytes(range(32))).decode()
+
+
+@pytest.fixture
+async def receiver():
+    state = SimpleNamespace(got={}, tries=defaultdict(list), answer=lambda body: 204)
+
+    async def handle(request):
+        body = Webhook(SECRET).verify(await request.read(), dict(request.headers))
+        state.tries[request.headers["webhook-id"]].append(time.monotonic())
+        if (status := state.answer(body)) == 204:
+            state.got[request.headers["webhook-id"]] = body
+        return web.Response(status=status, headers={"location": "/moved"})
+
+    async def until(count):
+        await eventually(lambda: asyncio.sleep(0, len(state.got) >= count))
+
+    async with RawTestServer(handle, host="127.0.0.1") as server:
+        state.settings = {"webhook_url": str(server.make_url("/hook")), "webhook_secret": SECRET}
+        state.until = until
+        yield state
+
+
+async def call(url, call_id="call"):
+    first = phones.opening(call_id, meta={"name": "Zoë"})
+    return await phones.stream_call(url, first, speech(3).tobytes(), 8000)
+
+
+async def test_every_event_is_signed_and_two_gateways_send_it_once(
+    start, decider, receiver, redis, keys
+):
+    start(**receiver.settings)
+    events = await call(start(**receiver.settings).url)
+    await receiver.until(len(events))
+    await eventually(lambda: redis.xpending(keys.decisions, "webhooks"), lambda p: not p["pending"])
+    for event in events:
+        body = receiver.got[event["event_id"]]
+        assert (body["type"], body["data"]) == (f"call.{event['event']}", event)
+    assert set(map(len, receiver.tries.values())) == {1}
+
+
+async def test_an_event_that_keeps_failing_backs_off_and_holds_up_no_other(
+    start, decider, receiver
+):
+    receiver.answer = lambda body: 307 if body["data"]["call_id"] == "cursed" else 204
+    url = start(**receiver.settings).url
+    cursed, blessed = await call(url, "cursed"), await call(url)
+    await receiver.until(len(blessed))
+    tries = receiver.tries[cursed[0]["event_id"]]
+    await eventually(lambda: asyncio.sleep(0, len(tries) >= 4))
+    assert tries[1] - tries[0] >= 0.9
+    assert tries[3] - tries[2] >= 1.9
+
+
+async def test_a_dead_receiver_delays_no_decision_and_a_restart_loses_nothing(
+    start, decider, receiver
+):
+    dead = receiver.settings | {"webhook_url": f"http://127.0.0.1:{free_port()}"}
+    url = start(**dead).url
+    events = await call(url)
+    await eventually(
+        lambda: phones.get(url + "/metrics"), lambda m: 'result="failed"} 0.0' not in m[1]
+    )
+    await start.stop()
+    events += await call(start().url, "meanwhile")
+    start(**receiver.settings)
+    await receiver.until(len(events))
+    assert receiver.got.keys() == {event["event_id"] for event in events}
