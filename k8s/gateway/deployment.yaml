@@ -21,7 +21,7 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
-      terminationGracePeriodSeconds: 1830
+      terminationGracePeriodSeconds: 1840
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -69,6 +69,8 @@ class OpenLine:
     call: CallState | None = None
     """None until the first chunk is released, since that names the calibration."""
 
+    is_promised_more: bool = False
+
 
 class Line:
     def __init__(
@@ -113,7 +115,8 @@ class Line:
         if self.open is None and not self._reopen(chunk, now):
             return
         assert self.open
-        self.open.idle_at = now.clock + self._waits.idle_ms
+        self.open.idle_at = now.clock + (chunk.next_within_ms or self._waits.idle_ms)
+        self.open.is_promised_more = bool(chunk.next_within_ms)
         self.open.sequencer.add(chunk, now.clock + self._waits.reorder_ms)
         yield from self.advance(now)
 
@@ -134,6 +137,8 @@ class Line:
                     self._reject(held.chunk)
                 return
         if line.idle_at <= now.clock and not line.sequencer.held:
+            if line.is_promised_more:  # its sender is gone, and the caller may not be
+                self.defer(Reason.BAD_AUDIO)
             yield from self._close(line, now, by_sender=False)
 
     def defer(self, reason: Reason) -> None:

@@ -33,6 +33,9 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
     calibration: Annotated[str, Field(max_length=MAX_ID_LENGTH)] | None = None
     meta: Annotated[Meta | None, Field(repr=False)] = None
     progress: bool = False
+    next_within_ms: Annotated[int, Field(ge=1, le=600_000)] | None = None
+    """A promise of another chunk, if only an empty one. Breaking it defers and closes the call."""
+
     unusable: bool = False
     """Stands for audio that was rejected or lost, so that its call hears of the fault in order."""
 

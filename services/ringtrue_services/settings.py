@@ -323,8 +323,8 @@ class GatewaySettings(Settings, frozen=True, str_strip_whitespace=True):
     max_connections: int = Field(default=2000, ge=1)
     """Sockets that carry audio, at once."""
 
-    socket_idle_seconds: float = Field(default=540, gt=0)
-    """How long a socket may send nothing. Keep it under --idle-seconds."""
+    socket_idle_seconds: float = Field(default=600, gt=0)
+    """How long a socket may send nothing."""
 
     drain_seconds: float = Field(default=20, ge=0)
     """On being stopped, how long to wait for open sockets to end."""

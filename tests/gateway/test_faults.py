@@ -1,13 +1,16 @@
 import asyncio
 import json
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import pytest
 from websockets.exceptions import InvalidStatus
 
 from ringtrue.wire.connection import connect_async
+from ringtrue_services.gateway import feed
+from ringtrue_services.gateway.uplink import Uplink
+from ringtrue_services.local import bounded_http
 from ringtrue_services.local.redis_server import private_redis
 from tests.support import phones
 from tests.support.data import needs_prompts
@@ -91,28 +94,64 @@ async def test_a_malformed_audiosocket_frame_gets_an_error_frame(start, decider,
     assert (answer[0], cause in answer) == (0xFF, True)
 
 
-@pytest.mark.parametrize(
-    ("frame", "code"),
-    [("{", 1008), (bytes((1 << 20) + 1), 1009), (None, 1008)],
-    ids=["bad", "large", "idle"],
-)
+CUTS = {  # each as bytes on the wire: a kind, a length, a mask of zeros, and the payload
+    "bad JSON": (b"\x81\x81\0\0\0\0{", 1008, "malformed"),
+    "no such opcode": (b"\x83\x80\0\0\0\0", 1002, "malformed"),
+    "not UTF-8": (b"\x81\x81\0\0\0\0\xff", 1007, "malformed"),
+    "too large": (b"\x82\xff" + ((1 << 20) + 1).to_bytes(8) + bytes(4), 1009, "too_large"),
+    "idle": (b"", 1008, "idle"),
+}
+
+
+@pytest.mark.parametrize("cut", CUTS)
 async def test_a_call_that_the_gateway_cuts_off_does_not_stay_cleared(
-    start, clearing, redis, keys, frame, code
+    start, clearing, redis, keys, cut
 ):
-    async with phones.socket_to(start(socket_idle_seconds=2).url, "/v1/stream") as socket:
+    (data, code, cause), url = CUTS[cut], start(socket_idle_seconds=3).url
+    async with phones.socket_to(url, "/v1/stream") as socket:
         await cleared_call(socket)
-        if frame:
-            await asyncio.gather(socket.send(frame), return_exceptions=True)
+        socket.transport.write(data)
         await socket.wait_closed()
     closed = (await until_closed(redis, keys))[-1]
-    assert socket.close_code in (code, 1006)  # a reset may overtake the reason
+    assert (socket.close_code, closed.verdict, closed.reason) == (code, "deferred", "bad_audio")
+    assert f'{{cause="{cause}",protocol="stream"}} 1.0' in (await phones.get(url + "/metrics"))[1]
+
+
+async def test_a_silent_call_stays_open_until_its_gateway_is_lost(
+    start, clearing, redis, keys, monkeypatch
+):
+    monkeypatch.setattr(feed, "_PROMISED_MS", 1500)
+    monkeypatch.setattr(feed, "_HEARTBEAT_SECONDS", 0.2)
+    async with phones.socket_to(start().url, "/v1/stream") as socket:
+        await cleared_call(socket)
+        await asyncio.sleep(3)
+        assert len(await events(redis, keys)) == 1
+        monkeypatch.setattr(Uplink, "put", lambda *_: None)
+        closed = (await until_closed(redis, keys))[-1]
     assert (closed.verdict, closed.reason) == ("deferred", "bad_audio")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [b"", b"GET /openapi.json HTTP/1.1\r\nHost: a\r\n\r\nGET /", b"GET /" + b"a" * 99_999],
+    ids=["nothing", "half of a second", "too much"],
+)
+async def test_a_request_that_never_comes_whole_is_not_waited_for(start, monkeypatch, sent):
+    monkeypatch.setattr(bounded_http, "HEAD_SECONDS", 0.3)
+    reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(start().url).port)
+    writer.write(sent)
+    with suppress(ConnectionError):
+        await asyncio.wait_for(reader.read(), 4)
+    assert reader.at_eof() or reader.exception()
+    writer.close()
 
 
 async def test_a_socket_that_drops_ends_its_call_once_and_leaves_nothing(
     start, clearing, redis, keys
 ):
-    url = start(audiosocket_port=(port := free_port())).url
+    url, drain = start(audiosocket_port=(port := free_port()))
+    gateway = drain.__self__
+    tasks = asyncio.all_tasks(gateway._loop)
     async with phones.socket_to(url, "/v1/stream") as socket:
         await cleared_call(socket)
         socket.transport.abort()
@@ -125,6 +164,9 @@ async def test_a_socket_that_drops_ends_its_call_once_and_leaves_nothing(
         e.call_id: e.reason for e in await until_closed(redis, keys, 3) if e.event == "closed"
     }
     assert closed == {"call": "confident", "CA1": "no_speech", str(uuid.UUID(int=0)): "no_speech"}
+    assert asyncio.all_tasks(gateway._loop) == tasks
+    assert (gateway._follower._waiting, gateway._uplink._milliseconds) == ({}, {})
+    assert gateway._uplink.buffered_bytes == 0
     assert await open_connections(url) == 0
 
 
@@ -159,7 +201,8 @@ async def test_a_call_that_outlasts_the_drain_is_closed_and_deferred(start, clea
         await start.stop()
         await socket.wait_closed()
     assert socket.close_code == 1012
-    assert (await until_closed(redis, keys))[-1].verdict == "deferred"
+    closed = (await events(redis, keys))[-1]  # with no wait, as `up` would stop its deciders now
+    assert (closed.event, closed.verdict) == ("closed", "deferred")
 
 
 @pytest.mark.parametrize(("seconds", "outcome"), [(20, "confident"), (45, "bad_audio")])

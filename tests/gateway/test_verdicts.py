@@ -3,9 +3,11 @@ from urllib.parse import quote
 
 import pytest
 
+from ringtrue.wire.keys import partition_of
+from ringtrue_actors.store import verdicts
 from tests.support import phones
 from tests.support.data import needs_prompts
-from tests.support.deciders import deciding, eventually, publish, until_closed
+from tests.support.deciders import PARTITIONS, deciding, eventually, publish, until_closed
 from tests.support.engine import always, calibration, chunks_of, detector, silence, speech
 
 pytestmark = needs_prompts
@@ -14,8 +16,8 @@ pytestmark = needs_prompts
 @pytest.fixture(autouse=True)
 async def decider(redis, keys):
     accusing = calibration("spoof", intercept=20)
-    async with deciding(redis, keys, always(-9), detector(named=[accusing])):
-        yield
+    async with deciding(redis, keys, always(-9), detector(named=[accusing])) as task:
+        yield task
 
 
 @pytest.fixture
@@ -27,7 +29,6 @@ def look_up(start):
 
 
 async def stream(redis, keys, stream_id, samples, **fields):
-    await asyncio.sleep(0.002)  # streams are told apart by the millisecond
     await publish(redis, keys, chunks_of(samples, stream_id=stream_id, **fields))
 
 
@@ -57,6 +58,32 @@ async def test_a_new_stream_does_not_inherit_a_clearance(redis, keys, look_up):
         "deferred",
         None,
     )
+
+
+async def test_of_two_streams_that_open_in_one_millisecond_the_second_is_newer(
+    redis, keys, look_up
+):
+    older, newer = (
+        chunks_of(speech(4), [], stream_id="older"),
+        chunks_of(silence(1), [], stream_id="newer"),
+    )
+    now = 1000 * (await redis.time())[0] + 2000
+    for number, chunk in enumerate(older + newer):
+        stream = keys.audio(partition_of("call", PARTITIONS))
+        await redis.xadd(stream, {"msg": chunk.pack()}, id=f"{now}-{9 + number}")
+    await until_closed(redis, keys, 2)
+    assert (await look_up())[1]["stream_id"] == "newer"
+
+
+async def test_a_clearance_lapses_while_no_decider_listens(
+    redis, keys, look_up, decider, monkeypatch
+):
+    await stream(redis, keys, None, speech(4), end=False)
+    assert (await look_up(query="?wait=30"))[1]["verdict"] == "bonafide"
+    decider.cancel()
+    monkeypatch.setattr(verdicts, "_STALE_SECONDS", 1)
+    _, answer = await eventually(look_up, lambda found: found[1]["verdict"] != "bonafide")
+    assert (answer["verdict"], answer["reason"]) == ("deferred", "stale")
 
 
 async def test_a_spoof_on_any_stream_stands(redis, keys, look_up):

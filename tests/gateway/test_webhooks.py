@@ -1,4 +1,5 @@
 import asyncio
+import socket
 import time
 from base64 import b64encode
 from collections import defaultdict
@@ -13,7 +14,6 @@ from tests.support import phones
 from tests.support.data import needs_prompts
 from tests.support.deciders import eventually
 from tests.support.engine import speech
-from tests.support.processes import free_port
 
 pytestmark = needs_prompts
 
@@ -74,13 +74,12 @@ async def test_an_event_that_keeps_failing_backs_off_and_holds_up_no_other(
 async def test_a_dead_receiver_delays_no_decision_and_a_restart_loses_nothing(
     start, decider, receiver
 ):
-    dead = receiver.settings | {"webhook_url": f"http://127.0.0.1:{free_port()}"}
-    url = start(**dead).url
-    events = await call(url)
-    await eventually(
-        lambda: phones.get(url + "/metrics"), lambda m: 'result="failed"} 0.0' not in m[1]
-    )
-    await start.stop()
+    with socket.create_server(("127.0.0.1", 0)) as mute:  # it takes connections, and says nothing
+        dead = receiver.settings | {"webhook_url": f"http://127.0.0.1:{mute.getsockname()[1]}"}
+        url = start(**dead).url
+        events = await call(url) + await call(url, "second")
+        assert 'result="failed"} 0.0' in (await phones.get(url + "/metrics"))[1]  # they still hang
+        await start.stop()
     events += await call(start().url, "meanwhile")
     start(**receiver.settings)
     await receiver.until(len(events))

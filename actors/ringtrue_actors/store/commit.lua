@@ -15,8 +15,7 @@ end
 
 -- A script that fails midway is not rolled back, so whatever could fail is checked first.
 local types = {XADD = 'stream', XTRIM = 'stream', HSET = 'hash', HDEL = 'hash', HINCRBY = 'hash',
-               SET = 'string', ZADD = 'zset', ZREMRANGEBYRANK = 'zset', ZREMRANGEBYSCORE = 'zset',
-               PEXPIRE = 'zset'}
+               SET = 'string', ZADD = 'zset', ZREMRANGEBYRANK = 'zset', PEXPIRE = 'zset'}
 local writes, at = {}, 3
 while at <= #ARGV do
   local command, key, last = ARGV[at], KEYS[tonumber(ARGV[at + 1])], at + 2 + ARGV[at + 2]

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgpack
@@ -30,8 +31,8 @@ class FencedError(Exception):
 class Caused(NamedTuple):
     event: Event
     by: Moment
-    opened_at_ms: int = 0
-    """When its call's first entry came."""
+    origin: str = "0-0"
+    """The id of its call's first entry."""
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Changes:
     """All that processing a run of entries has led to."""
 
     events: list[Caused] = field(default_factory=list)
-    openings: list[tuple[CallKey, int]] = field(default_factory=list)
+    openings: list[tuple[CallKey, str]] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     checkpoints: dict[CallKey, bytes | None] = field(default_factory=dict)
     closures: dict[CallKey, bytes] = field(default_factory=dict)
@@ -91,21 +92,22 @@ class PartitionStore:
     async def _reports(self, changes: Changes) -> list[Write]:
         writes: list[Write] = []
         tally: Tally = Counter()
-        for key, opened_at in changes.openings:
+        record = partial(record_verdict, self._keys, self.partition, keep_ms=self._keep_ms)
+        for key, origin in changes.openings:
             undecided = Undecided(call_id=key.call_id, stream_id=key.stream_id)
-            writes += record_verdict(self._keys, undecided, opened_at, self._keep_ms)
+            writes += record(undecided, origin)
         if changes.events:
             # Redis's clock, which also made the entry ids that lag is measured from.
             seconds, microseconds = await self._redis.time()
             now = seconds * 1000 + microseconds // 1000
-            for unsent, cause, opened_at in changes.events:
+            for unsent, cause, origin in changes.events:
                 event = unsent.sent_at(now)
                 if event.event == "progress":
                     writes.append(
                         ("XADD", self._keys.watched, *_KEPT_BRIEFLY, "*", FIELD, event.pack())
                     )
                     continue
-                writes += record_verdict(self._keys, event, opened_at, self._keep_ms)
+                writes += record(event, origin)
                 count_event(tally, event, cause.unix_ms)
                 writes.append(("XADD", self._keys.decisions, "*", FIELD, event.pack()))
         for rejection in changes.rejections:

@@ -1,9 +1,11 @@
 """Each call id's verdict, to be looked up: that of its newest stream, unless one was `spoof`.
 
-It is a sorted set that is cut to its highest member, so streams may commit in any order.
+It is a sorted set whose members begin with their rank, cut to the highest. So streams may commit in
+any order.
 """
 
 import hashlib
+import struct
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -11,13 +13,15 @@ import msgpack
 from pydantic import BaseModel, TypeAdapter
 from redis.asyncio import Redis
 
+from ringtrue.decision.line import unix_ms_of
 from ringtrue.wire import FORMAT_VERSION
 from ringtrue.wire.event import Event, Verdict
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.scripts import Write
 
-_REVISIONS = 1000
-_SPOOF_RANK = 1 << 52  # above any time in microseconds, and still exact as a score
+# Whether it is `spoof`; the two parts of the stream's first entry id; the revision; the partition.
+_RANK = struct.Struct(">?QQIH")
+_STALE_SECONDS = 10  # while a call is open, its partition commits every two
 
 
 class Undecided(BaseModel, frozen=True):
@@ -36,21 +40,28 @@ _STORED: TypeAdapter[Event | Undecided] = TypeAdapter(Event | Undecided)
 
 
 def record_verdict(
-    keys: Keys, news: Event | Undecided, opened_at_ms: int, keep_ms: int
+    keys: Keys, partition: int, news: Event | Undecided, origin: str, keep_ms: int
 ) -> Iterator[Write]:
-    key = _key(keys, news.call_id)
-    revision = min(news.revision, _REVISIONS - 1) if isinstance(news, Event) else 0
-    rank = _SPOOF_RANK * (news.verdict == Verdict.SPOOF) + opened_at_ms * _REVISIONS + revision
-    # On a tie, as after a thousand revisions, the later write must win.
-    yield "ZREMRANGEBYSCORE", key, rank, rank
-    yield "ZADD", key, rank, msgpack.packb(news.model_dump())
+    key, revision = _key(keys, news.call_id), news.revision if isinstance(news, Event) else 0
+    is_spoof = news.verdict == Verdict.SPOOF
+    rank = _RANK.pack(is_spoof, *map(int, origin.split("-")), revision, partition)
+    yield "ZADD", key, 0, rank + msgpack.packb(news.model_dump())
     yield "ZREMRANGEBYRANK", key, 0, -2
     yield "PEXPIRE", key, keep_ms
 
 
 async def read_verdict(redis: Redis, keys: Keys, call_id: str) -> Event | Undecided | None:
+    """An open call stays `bonafide` only while its audio is being heard."""
     stored: Any = await redis.zrange(_key(keys, call_id), -1, -1)
-    return _STORED.validate_python(msgpack.unpackb(stored[0])) if stored else None
+    if not stored:
+        return None
+    news = _STORED.validate_python(msgpack.unpackb(stored[0][_RANK.size :]))
+    if (news.event, news.verdict) == ("decision", Verdict.BONAFIDE):
+        cursor: Any = await redis.hget(keys.progress(_RANK.unpack_from(stored[0])[-1]), "cursor")
+        now, _ = await redis.time()
+        if not cursor or now - unix_ms_of(cursor.decode()) / 1000 > _STALE_SECONDS:
+            return news.model_copy(update={"verdict": Verdict.DEFERRED, "reason": "stale"})
+    return news
 
 
 def _key(keys: Keys, call_id: str) -> str:

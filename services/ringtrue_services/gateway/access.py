@@ -27,7 +27,9 @@ def is_loopback(host: str | None) -> bool:
 class Access:
     def __init__(self, host: str, settings: GatewaySettings) -> None:
         self._settings = settings
-        self.is_private = is_loopback(host) and not settings.public_url
+        # Twilio can reach loopback only through a proxy, and then so can others.
+        is_proxied = settings.public_url or settings.twilio_auth_token
+        self.is_private = is_loopback(host) and not is_proxied
 
     def check_api(self, request: HTTPConnection) -> None:
         if not (token := self._settings.api_token):

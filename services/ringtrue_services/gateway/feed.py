@@ -20,6 +20,8 @@ _CHUNK_MS = 100
 _LONGEST_CHUNK_SECONDS = 5
 _PATIENCE_SECONDS = 0.12  # for a sender that pauses with a chunk part full
 _JITTER_MS = 100
+# So that a call whose gateway is killed or cut off is soon deferred, and a silent one is not.
+_PROMISED_MS, _HEARTBEAT_SECONDS = 30_000, 10
 
 
 class Format(NamedTuple):
@@ -38,7 +40,9 @@ class Feed:
     def __init__(self, uplink: Uplink, on_overflow: Callable[[], None], **fields: Any) -> None:
         """`fields` are those of the call's first chunk."""
         try:
-            self._next = Chunk(stream_id=uuid.uuid4().hex, seq=0, audio=b"", **fields)
+            self._next = Chunk(
+                stream_id=uuid.uuid4().hex, seq=0, audio=b"", next_within_ms=_PROMISED_MS, **fields
+            )
         except ValidationError as error:
             raise RefusedError(Cause.MALFORMED, explain(error)) from None
         self.key = self._next.key
@@ -47,6 +51,7 @@ class Feed:
         self._audio = bytearray()
         self._reached_ms = 0.0
         self._timer: asyncio.TimerHandle | None = None
+        self._heartbeat: asyncio.TimerHandle | None = None
         self._is_lapsed = self._is_ended = False
 
     async def add(self, audio: bytes, form: Format, at_ms: float | None = None) -> None:
@@ -92,7 +97,15 @@ class Feed:
         for part in (audio[at : at + most] for at in range(0, len(audio), most)):
             self._put(form.milliseconds(len(part)), audio=part, **form._asdict())
 
+    def _beat(self) -> None:
+        if not self._audio:  # or that is about to go, and an empty chunk would take its offset
+            self._put(0)
+
     def _put(self, milliseconds: float, **fields: Any) -> None:
+        if self._heartbeat:
+            self._heartbeat.cancel()
+        if not fields.get("end"):
+            self._heartbeat = asyncio.get_running_loop().call_later(_HEARTBEAT_SECONDS, self._beat)
         chunk = self._next
         self._uplink.put(chunk.model_copy(update=fields), round(milliseconds))
         self._next = chunk.model_copy(

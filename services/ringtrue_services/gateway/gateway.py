@@ -4,13 +4,14 @@ import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Annotated, NoReturn
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response, WebSocket
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
+from redis import RedisError
 
 from ringtrue.wire.connection import connect_async
 from ringtrue.wire.keys import Keys
@@ -32,6 +33,7 @@ from ringtrue_services.web import build_web_app
 logger = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 10
+_SETTLING_SECONDS = 4
 
 
 class Gateway:
@@ -48,6 +50,10 @@ class Gateway:
         self._meters.buffered.set_function(lambda: self._uplink.buffered_bytes)
         self._board = Switchboard(settings, self._uplink, self._meters)
         self._follower = Follower(self._redis, self._keys)
+        url, secret = settings.webhook_url, settings.webhook_secret
+        self._webhooks = (
+            Webhooks(self._redis, self._keys, url, secret, self._meters) if url and secret else None
+        )
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def app(self, *, with_page: bool) -> FastAPI:
@@ -65,11 +71,15 @@ class Gateway:
         return app
 
     def drain(self) -> None:
-        """From another thread. It returns once the calls have ended, and Redis has their audio."""
+        """From another thread. It returns once the calls have ended, and been told of."""
 
         async def drain() -> None:
             await self._board.drain()
             await self._uplink.flush(_FLUSH_SECONDS)
+            # With `ringtrue up`, the deciders and perhaps Redis are about to stop too.
+            await _wait_while(self._uplink.is_being_heard)
+            if self._webhooks:
+                await _wait_while(self._webhooks.owes)
 
         if loop := self._loop:
             self._loop = None
@@ -106,12 +116,9 @@ class Gateway:
     @asynccontextmanager
     async def _running(self, _: FastAPI) -> AsyncIterator[None]:
         settings, jobs = self._settings, [self._uplink.run, self._follower.run]
-        if settings.webhook_url and settings.webhook_secret:
-            webhooks = Webhooks(
-                self._redis, self._keys, settings.webhook_url, settings.webhook_secret, self._meters
-            )
-            await webhooks.join()
-            jobs.append(webhooks.run)
+        if self._webhooks:
+            await self._webhooks.join()
+            jobs.append(self._webhooks.run)
         async with AsyncExitStack() as stack:
             tasks = await stack.enter_async_context(asyncio.TaskGroup())
             for job in jobs:
@@ -121,6 +128,13 @@ class Gateway:
                 stack.callback((await asyncio.start_server(serve, sock=self._audiosocket)).close)
             self._loop = asyncio.get_running_loop()
             yield
+
+
+async def _wait_while(holds: Callable[[], Awaitable[bool]]) -> None:
+    with suppress(TimeoutError, RedisError):
+        async with asyncio.timeout(_SETTLING_SECONDS):
+            while await holds():  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
 
 
 async def _keep_up(job: Callable[[], Awaitable[NoReturn]]) -> None:

@@ -36,6 +36,7 @@ def running_gateway(
             http,
             limit_concurrency=connections,
             ws_max_size=MAX_FRAME_BYTES,
+            ws_ping_timeout=None,  # it would pass for a hang-up, and the idle limit does not
             ws_per_message_deflate=False,  # dear for each socket, and audio gains little
         )
         url = stack.enter_context(server)

@@ -13,7 +13,7 @@ Speak = Callable[[WebSocket, Connection], Awaitable[None]]
 
 _SUBPROTOCOLS = ("audio.jambonz.org", "audio.drachtio.org")  # these clients insist on an answer
 _REASON_BYTES = 123
-_NOT_TEXT = 1007
+_BROKEN_PROTOCOL, _NOT_TEXT = 1002, 1007
 # Starlette raises the second for a socket that it knows to be closed.
 GONE = (WebSocketDisconnect, RuntimeError, OSError)
 
@@ -49,8 +49,8 @@ async def frames(socket: WebSocket, connection: Connection) -> AsyncIterator[str
     # The web server has closed these itself, and said why.
     if message.get("code") == Cause.TOO_LARGE.websocket:
         raise RefusedError(Cause.TOO_LARGE, f"a frame may hold {MAX_FRAME_BYTES} bytes")
-    if message.get("code") == _NOT_TEXT:
-        raise RefusedError(Cause.MALFORMED, "a text frame was not UTF-8")
+    if message.get("code") in (_BROKEN_PROTOCOL, _NOT_TEXT):
+        raise RefusedError(Cause.MALFORMED, "a frame broke the WebSocket protocol")
 
 
 async def _deny(socket: WebSocket, refusal: RefusedError) -> None:

@@ -39,6 +39,7 @@ class Uplink:
         self._redis = redis
         self._keys = keys
         self._partitions = 0
+        self._newest: dict[int, bytes] = {}
         self._queue: deque[_Queued] = deque()
         self._milliseconds: Counter[CallKey] = Counter()
         self._queued, self._moved = asyncio.Event(), asyncio.Condition()
@@ -63,6 +64,14 @@ class Uplink:
         if not await self._until(lambda: not self._queue, seconds):
             logger.error("Stopping with %d chunks that Redis never took", len(self._queue))
 
+    async def is_being_heard(self) -> bool:
+        """Whether some decider has yet to commit what was sent."""
+        for partition, entry_id in list(self._newest.items()):
+            is_there = await self._redis.xrange(self._keys.audio(partition), entry_id, entry_id)
+            if is_there and await self._redis.exists(self._keys.lease(partition)):
+                return True
+        return False
+
     async def run(self) -> NoReturn:
         is_away = False
         while True:
@@ -85,11 +94,12 @@ class Uplink:
             if recorded is None:
                 raise LookupError(f"no cluster has run in the namespace '{self._keys.namespace}'")
             self._partitions = int(recorded)
+        partitions = [partition_of(each.key.call_id, self._partitions) for each in batch]
         async with in_time(), self._redis.pipeline(transaction=True) as pipeline:
-            for key, packed, _ in batch:
-                partition = partition_of(key.call_id, self._partitions)
-                pipeline.xadd(self._keys.audio(partition), {FIELD: packed})
-            await pipeline.execute()
+            for partition, each in zip(partitions, batch, strict=True):
+                pipeline.xadd(self._keys.audio(partition), {FIELD: each.packed})
+            entry_ids = await pipeline.execute()
+        self._newest |= dict(zip(partitions, entry_ids, strict=True))
         for _ in batch:
             self._count(self._queue.popleft(), -1)
         if not self._queue:

@@ -47,6 +47,12 @@ class Webhooks:
         with suppress(RedisError):  # it is there already, or `run` will try again
             await self._redis.xgroup_create(self._stream, GROUP, after, mkstream=True)
 
+    async def owes(self) -> bool:
+        groups: Any = await self._redis.xinfo_groups(self._stream)
+        return any(
+            each["pending"] or each["lag"] for each in groups if each["name"] == GROUP.encode()
+        )
+
     async def run(self) -> NoReturn:
         began = f"{round(1000 * time.time())}-0"
         timeout = aiohttp.ClientTimeout(_TIMEOUT_SECONDS)

@@ -11,6 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from ringtrue.errors import RingtrueError
+from ringtrue_services.local.bounded_http import BoundedHttp
 from ringtrue_services.settings import HttpSettings
 
 
@@ -29,7 +30,12 @@ def serving(app: FastAPI, settings: HttpSettings, **options: Any) -> Iterator[st
     """Yield the URL that `app` is served at. `options` are uvicorn's."""
     server = uvicorn.Server(
         uvicorn.Config(
-            app, log_config=None, access_log=False, timeout_graceful_shutdown=2, **options
+            app,
+            http=BoundedHttp,
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=2,
+            **options,
         )
     )
     with listening(settings.host, settings.port, "--port") as listener:
