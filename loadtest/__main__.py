@@ -80,7 +80,7 @@ def loadtest(load: LoadSettings, model: ModelSettings, deciding: DetectorSetting
     speech, detector = unbroken_speech(tuple(load.speech or ())), deciding.load(model.backbone)
     rehearsal = (speech, load.call_seconds, detector, model.load())
     scripts = write_scripts(*rehearsal)
-    bare = bare_calls_a_core(*rehearsal) * cpu_count() if seeking else 0
+    bare = bare_calls_a_core(*rehearsal, load.chunk_ms) * cpu_count() if seeking else 0
     about: dict[str, Any] = {
         "backbone": detector.backbone.label,
         "cores": cpu_count(),

@@ -34,11 +34,13 @@ def write_scripts(
     return [_rehearse(looped[start : start + size], detector, backbone) for start in starts]
 
 
-def bare_calls_a_core(speech: bytes, seconds: int, detector: Detector, backbone: Backbone) -> float:
+def bare_calls_a_core(
+    speech: bytes, seconds: int, detector: Detector, backbone: Backbone, chunk_ms: int = 100
+) -> float:
     """As `ringtrue bench` runs the engine: batched over as many calls as a core follows."""
     first = play(speech, detector, backbone, 2, min(seconds, 6))
     calls = max(1, round(first.audio_seconds / first.core_seconds))
-    played = play(speech, detector, backbone, min(calls, 50), min(seconds, 15))
+    played = play(speech, detector, backbone, min(calls, 50), min(seconds, 15), chunk_ms)
     return played.audio_seconds / played.core_seconds
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple, NoReturn
 from ringtrue.audio.vad import Sounding
 from ringtrue.backbones.protocol import Request, Result
 from ringtrue.decision.checkpoint import CLOSURE, OPEN_LINE
-from ringtrue.decision.line import Line, Moment, OpenLine, unix_ms_of
+from ringtrue.decision.line import Line, Moment, OpenLine
 from ringtrue.decision.work import Done, Work, advance
 from ringtrue.wire.chunk import Chunk
 from ringtrue.wire.event import Reason
-from ringtrue_actors.load import LoadMeter
+from ringtrue_actors.load import Load, LoadMeter
 from ringtrue_actors.logs import current_call
 from ringtrue_actors.sounder import Sounder
 from ringtrue_actors.store.partition import Caused, Changes
@@ -20,6 +20,8 @@ from ringtrue_actors.store.partition import Caused, Changes
 logger = logging.getLogger(__name__)
 
 Score = Callable[[Request], Awaitable[Result]]
+
+_UNBROKEN_LETTERS = 8  # then others get a turn: a full mailbox must not starve the lease renewal
 
 
 class Networks(NamedTuple):
@@ -37,10 +39,9 @@ class CallActor:
         self._changes = Changes()
         self._meter = LoadMeter()
 
-    def load(self, now: Moment) -> float:
-        """What the call costs, where one that never stops speaking costs 1."""
+    def load(self, now: Moment) -> Load:
         call = self.line.open and self.line.open.call
-        return self._meter.at(now) if call and call.evidence and not self.line.shed else 0.0
+        return self._meter.at(now) if call and call.evidence and not self.line.shed else Load()
 
     def tell(self, chunk: Chunk | None, now: Moment) -> None:
         """Deliver a chunk or, with none, only the time."""
@@ -66,6 +67,7 @@ class CallActor:
 
     async def run(self) -> NoReturn:
         current_call.set(self.line.key)
+        unbroken = 0
         while True:
             chunk, now = await self._mailbox.get()
             was_open = self.line.open
@@ -78,8 +80,12 @@ class CallActor:
                 logger.exception("The engine failed")
                 self.line.defer(Reason.INTERNAL_ERROR)
             self._collect(now, was_open)
-            self._meter.note(self.line, now)
             self._mailbox.task_done()
+            unbroken = 0 if self._mailbox.empty() else (unbroken + 1) % _UNBROKEN_LETTERS
+            if not unbroken:
+                self._meter.note(self.line, now)
+                if not self._mailbox.empty():
+                    await asyncio.sleep(0)
 
     async def _drive(self, work: Work[None]) -> None:
         step = advance(work)
@@ -93,12 +99,12 @@ class CallActor:
     def _collect(self, now: Moment, was_open: OpenLine | None) -> None:
         line, changes = self.line, self._changes
         if line.open and line.open is not was_open:
-            changes.openings.append((line.key, now.unix_ms))
-        opened_at = unix_ms_of(was_open.origin) if was_open else now.unix_ms
+            changes.openings.append((line.key, now.entry_id))
+        origin = was_open.origin if was_open else now.entry_id
         for event in line.events:
-            changes.events.append(Caused(event, now, opened_at))
+            changes.events.append(Caused(event, now, origin))
             if event.event == "closed":  # any more are of a call that this entry opened
-                opened_at = now.unix_ms
+                origin = now.entry_id
         changes.rejections += [rejection.of(now.entry_id) for rejection in line.rejections]
         line.events.clear()
         line.rejections.clear()

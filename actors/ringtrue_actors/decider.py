@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -33,6 +33,7 @@ from ringtrue_actors.store.retention import Retention
 logger = logging.getLogger(__name__)
 
 _RENEWALS_PER_LEASE = 10
+_FEW_CALLS = 5  # say little about the next, so this many are taken to be all speech
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,12 @@ class Decider:
         self._tasks = asyncio.TaskGroup()
         self._owning: dict[int, asyncio.Task[None]] = {}
         self._owners: set[Owner] = set()
+        self.resize(lambda _: config.capacity, backbones=0)
         self.standing = Standing(capacity=config.capacity)
 
-    def resize(self, capacity: float, backbones: int) -> None:
-        """Tell it what its cluster has grown or shrunk to."""
-        update = {"capacity": capacity, "backbones": backbones}
-        self.standing = self.standing.model_copy(update=update)
+    def resize(self, capacity: Callable[[float], float], backbones: int) -> None:
+        """Tell it what its cluster has become. `capacity` is given the speech in a unit of load."""
+        self._capacity, self._backbones = capacity, backbones
 
     async def run(self) -> None:
         """Decide calls until cancelled, then hand the partitions over at once."""
@@ -114,20 +115,21 @@ class Decider:
         self._weigh_load(others)
 
     def _weigh_load(self, others: Sequence[Standing]) -> None:
-        # In an upgrade the load is that of two clusters, of which either must be able to carry it.
-        capacities = (each.capacity for each in (self.standing, *others) if each.capacity)
-        self._admission.resize(max(capacities, default=math.inf))
         by_owner = {owner: owner.loads() for owner in self._owners}
-        loads = {line: load for each in by_owner.values() for line, load in each.items()}
+        loads = {line: load.cost for each in by_owner.values() for line, load in each.items()}
+        speech = sum(load.speech for each in by_owner.values() for load in each.values())
+        capacity = self._capacity((speech + _FEW_CALLS) / (sum(loads.values()) + _FEW_CALLS))
+        # In an upgrade the load is that of two clusters, of which either must be able to carry it.
+        self._admission.resize(max([capacity, *(each.capacity or 0 for each in others)]))
         # The median, so that one call that sends in bulk does not make the decider look late.
         lags = [owner.lag_seconds for owner, calls in by_owner.items() if calls]
         self.standing = Standing(
             open_calls=len(loads),
             load=sum(loads.values()),
             lag_seconds=median_high(lags or [0.0]),
-            capacity=self.standing.capacity,
+            capacity=capacity,
             limit=self._admission.limit,
-            backbones=self.standing.backbones,
+            backbones=self._backbones,
         )
         elsewhere = sum(other.load for other in others)
         if excess := self._admission.update(

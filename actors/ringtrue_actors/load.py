@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ringtrue.audio.pcm import SAMPLE_RATE
 from ringtrue.decision.line import Line, Moment, unix_ms_of
@@ -11,29 +12,44 @@ _QUIET_MS = 1500  # a sender that has stopped costs nothing
 _LISTENING_SHARE = 1 / 3  # of the cost of speech: decoding and the gate, which silence needs too
 
 
+class Load(NamedTuple):
+    """Where a call that never stops speaking has 1 of each."""
+
+    audio: float = 0.0
+    speech: float = 0.0
+
+    @property
+    def cost(self) -> float:
+        return _LISTENING_SHARE * self.audio + (1 - _LISTENING_SHARE) * self.speech
+
+
 @dataclass
 class LoadMeter:
     origin: str | None = None
-    spent: float = 0.0
-    load: float = 0.0
+    seconds: tuple[float, float] = (0, 0)
+    load: tuple[float, ...] = (0, 0)
     unix_ms: int = 0
 
-    def at(self, now: Moment) -> float:
-        return self._faded(now) if now.unix_ms - self.unix_ms < _QUIET_MS else 0.0
+    def at(self, now: Moment) -> Load:
+        return self._faded(now) if now.unix_ms - self.unix_ms < _QUIET_MS else Load()
 
-    def _faded(self, now: Moment) -> float:
-        return self.load * math.exp(-max(0, now.unix_ms - self.unix_ms) / 1000 / _MEMORY_SECONDS)
+    def _faded(self, now: Moment) -> Load:
+        kept = math.exp(-max(0, now.unix_ms - self.unix_ms) / 1000 / _MEMORY_SECONDS)
+        return Load(kept * self.load[0], kept * self.load[1])
 
     def note(self, line: Line, now: Moment) -> None:
         call = line.open.call if line.open else None
         if call is None or call.evidence is None:
             return
         prefix = call.evidence.prefix
-        speech = (prefix.earlier + len(prefix.speech)) / SAMPLE_RATE
-        spent = _LISTENING_SHARE * call.timeline.received_seconds + (1 - _LISTENING_SHARE) * speech
+        seconds = (
+            call.timeline.received_seconds,
+            (prefix.earlier + len(prefix.speech)) / SAMPLE_RATE,
+        )
         if call.origin != self.origin:
             # A call is taken to be all speech, from its start, until it shows otherwise.
-            self.origin, self.spent = call.origin, spent
-            self.load, self.unix_ms = 1.0, unix_ms_of(call.origin)
-        self.load = min(1.0, self._faded(now) + max(0, spent - self.spent) / _MEMORY_SECONDS)
-        self.spent, self.unix_ms = spent, now.unix_ms
+            self.origin, self.seconds = call.origin, seconds
+            self.load, self.unix_ms = (1, 1), unix_ms_of(call.origin)
+        parts = zip(self._faded(now), seconds, self.seconds, strict=True)
+        self.load = tuple(min(1, load + max(0, b - a) / _MEMORY_SECONDS) for load, b, a in parts)
+        self.seconds, self.unix_ms = seconds, now.unix_ms

@@ -17,6 +17,7 @@ from ringtrue.wire.chunk import CallKey, Chunk
 from ringtrue.wire.entry import Rejection, read_entry
 from ringtrue_actors.call_actor import CallActor, Networks
 from ringtrue_actors.inbox import Entry, Inbox
+from ringtrue_actors.load import Load
 from ringtrue_actors.logs import log_committed
 from ringtrue_actors.store.partition import Changes, PartitionStore
 
@@ -56,7 +57,7 @@ class Owner:
         """How long entries wait, from entering Redis until they have been dealt with."""
         return max(self._last_lag_ms, self._waited_ms()) / 1000
 
-    def loads(self) -> dict[Line, float]:
+    def loads(self) -> dict[Line, Load]:
         """Of each open call."""
         return {each.line: each.load(self._now) for each in self._actors.values() if each.line.open}
 

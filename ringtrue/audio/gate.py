@@ -35,7 +35,7 @@ class SpeechGate:
         """Yield the speech in each block. Any sounding comes first, and must be answered."""
         framed = [self._worth_hearing(block) for block in blocks]
         sounding = Sounding(self.vad, framed[0] if len(framed) == 1 else np.concatenate(framed))
-        if len(sounding.frames):
+        if len(sounding.frames) or len(blocks) > 1:  # with no frames, it only gives others a turn
             yield sounding
         probabilities = iter(sounding.probabilities)
         for frames in framed:

@@ -15,7 +15,7 @@ from ringtrue.stored import StoredPcm
 
 # All that follows sees the same blocks however the audio was cut, so it cannot depend on the cuts.
 BLOCK = 4 * FRAME
-_BLOCKS_A_SOUNDING = 16
+_SLICE_SECONDS = 2
 
 
 @dataclass
@@ -34,15 +34,20 @@ class Listener:
         if rate != self.resampler.rate:
             self._queue(self.resampler.flush())
             self.resampler = Resampler(rate)
-        self._queue(self.resampler.push(samples, at_least=BLOCK - len(self.pending)))
-        while len(self.pending) >= BLOCK:
-            yield from self._take(len(self.pending) // BLOCK)
+        # A slice at a time, so that little is done between one sounding and the next.
+        size = _SLICE_SECONDS * rate
+        for start in range(0, len(samples) or 1, size):
+            self._queue(
+                self.resampler.push(samples[start : start + size], BLOCK - len(self.pending))
+            )
+            if len(self.pending) >= BLOCK:
+                yield from self._take(len(self.pending) // BLOCK * BLOCK)
 
     def finish(self) -> Iterator[Pcm | Sounding]:
         """The same for what is left when the audio ends."""
         self._queue(self.resampler.flush())
-        while len(self.pending):
-            yield from self._take(-(-len(self.pending) // BLOCK))
+        if len(self.pending):
+            yield from self._take(len(self.pending))
 
     def hear_all(self, chunks: Iterable[Pcm], rate: int) -> Iterator[Pcm]:
         heard = (each for chunk in chunks for each in self.hear(chunk, rate))
@@ -56,8 +61,7 @@ class Listener:
         if len(samples):
             self.pending = np.concatenate([self.pending, samples])
 
-    def _take(self, count: int) -> Iterator[Pcm | Sounding]:
-        end = BLOCK * min(count, _BLOCKS_A_SOUNDING)
+    def _take(self, end: int) -> Iterator[Pcm | Sounding]:
         blocks = [self.pending[at : at + BLOCK] for at in range(0, end, BLOCK)]
         self.pending, lengths = self.pending[end:], map(len, blocks)
         for each in self.gate.speech_in(blocks) if self.gate else blocks:

@@ -33,7 +33,8 @@ def sound_out(soundings: Sequence[Sounding]) -> None:
     """Answer each, and move its state on. No two may be of one call."""
     by_length = defaultdict(list)
     for each in soundings:
-        by_length[len(each.frames)].append(each)
+        if len(each.frames):
+            by_length[len(each.frames)].append(each)
     for length, alike in by_length.items():
         calls = max(1, _MOST_FRAMES // length)
         for start in range(0, len(alike), calls):

@@ -6,7 +6,8 @@ Torch is imported only when weights are loaded.
 from importlib import import_module
 from pathlib import Path
 
-from ringtrue.backbones.aasist.variants import AASIST, AASIST_L
+from ringtrue.backbones.aasist.variants import AASIST, AASIST_L, Variant
+from ringtrue.backbones.allocator import keep_freed_memory
 from ringtrue.backbones.protocol import Backbone, BackboneSpec, Source
 from ringtrue.backbones.telephone.source import TelephoneSource
 from ringtrue.errors import RingtrueError
@@ -43,14 +44,16 @@ def trained_on(name: str) -> set[str]:
 
 def load_backbone(name: str, model_dir: Path | None = None, device: str = "auto") -> Backbone:
     """The form for live calls, which reuses what it can of the work done on shorter prefixes."""
+    keep_freed_memory()
     return _look_up(name).load(model_dir, device)
 
 
 def load_reference(name: str, model_dir: Path | None = None, device: str = "cpu") -> Backbone:
     """The plain form: the same scores, from the whole network at every step."""
-    if name in _VARIANTS:
-        return _VARIANTS[name].load_plain(model_dir, device)
-    return load_backbone(name, model_dir, device)
+    source = _look_up(name)
+    if isinstance(source, Variant | TelephoneSource):
+        return source.load_plain(model_dir, device)
+    return source.load(model_dir, device)
 
 
 def _look_up(name: str) -> Source:

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Sequence
 
-from ringtrue.backbones.protocol import Backbone, Failed, Request, Result
+from ringtrue.backbones.protocol import Backbone, Failed, Request, Result, Scored
 
 
 def score_each(backbone: Backbone, requests: Sequence[Request]) -> list[Result]:
     """Score a batch, halving it on an error until the request at fault stands alone."""
     try:
-        results = backbone.score(requests)
+        return list(map(_checked, backbone.score(requests)))
     except Exception as error:
-        if len(requests) <= 1:
-            return [Failed(f"{type(error).__name__}: {error}") for _ in requests]
-        half = len(requests) // 2
-        return score_each(backbone, requests[:half]) + score_each(backbone, requests[half:])
-    return [
-        result if math.isfinite(result.score) else Failed(f"the score was {result.score}")
-        for result in results
-    ]
+        cause = f"{type(error).__name__}: {error}"
+    # Only out here has the traceback let go of the memory that the attempt may have run out of.
+    if len(requests) <= 1:
+        return [Failed(cause) for _ in requests]
+    half = len(requests) // 2
+    return score_each(backbone, requests[:half]) + score_each(backbone, requests[half:])
+
+
+def _checked(result: Scored) -> Result:
+    return result if math.isfinite(result.score) else Failed(f"the score was {result.score}")

@@ -1,7 +1,5 @@
 """Where torch runs a backbone, and with what arithmetic."""
 
-import ctypes
-import platform
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +13,6 @@ from ringtrue.audio.pcm import Floats
 from ringtrue.errors import RingtrueError
 
 _GPU_BATCH_VALUES = 1 << 21
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-_MALLOC_SETTINGS = {_M_TRIM_THRESHOLD: 128 << 20, _M_TOP_PAD: 64 << 20, _M_MMAP_THRESHOLD: 32 << 20}
 
 
 def open_device(name: str) -> torch.device:
@@ -32,20 +28,11 @@ def open_device(name: str) -> torch.device:
             f"The device {name!r} cannot be used ({cause}). "
             "Choose 'auto' or 'cpu', or install a build of torch and a driver for that device."
         ) from error
-    if device.type == "cpu":
-        _keep_freed_memory()
     if device.type == "cuda":
         # TF32 keeps 10 bits of mantissa, too few for scores that must match a calibration's.
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cuda.matmul.allow_tf32 = False
     return device
-
-
-def _keep_freed_memory() -> None:
-    """Or glibc hands every step's temporaries back to the system, and faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, size in _MALLOC_SETTINGS.items():
-            ctypes.CDLL(None).mallopt(setting, size)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 from argparse import ArgumentParser
-from dataclasses import asdict
 from pathlib import Path
 
 from ringtrue.bench.forms import measure_forms
@@ -12,4 +11,4 @@ parser.add_argument("--backbone", default="telephone")
 parser.add_argument("--model-dir", type=Path, required=True, help="the folder with its weights")
 parser.add_argument("--device", default="auto")
 given = parser.parse_args()
-print(json.dumps(asdict(measure_forms(given.backbone, given.model_dir, given.device))))
+print(json.dumps(measure_forms(given.backbone, given.model_dir, given.device)))

@@ -1,7 +1,8 @@
 """The whole engine on one core: from packed µ-law chunks to packed events, many calls at once."""
 
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,19 +11,19 @@ import numpy as np
 
 from ringtrue.audio import g711
 from ringtrue.backbones.protocol import Backbone, Request, Scored
-from ringtrue.bench.timing import one_thread
 from ringtrue.decision.checkpoint import OPEN_LINE
 from ringtrue.decision.detector import Detector
-from ringtrue.decision.line import Line, Moment, Waits
-from ringtrue.decision.work import run_together
+from ringtrue.decision.line import Line, Moment, OpenLine, Waits
+from ringtrue.decision.work import Work, run_together
 from ringtrue.wire import FIELD
 from ringtrue.wire.chunk import CallKey
 from ringtrue.wire.entry import read_entry
 
-_CHUNK_MS = 100
-_CHUNK = g711.RATE * _CHUNK_MS // 1000
-_TICKS_A_CHECKPOINT = 20
-_STAGGER_TICKS = 30  # calls begin over a window's length, so that they are not all scored at once
+_Entry = dict[bytes, bytes]
+
+_TURN_MS = 100
+_TURNS_A_CHECKPOINT = 20
+_STAGGER_TURNS = 30  # calls begin over a window's length, so that they are not all scored at once
 
 
 class Played(NamedTuple):
@@ -78,32 +79,53 @@ def measure_engine(
     )
 
 
-def play(audio: bytes, detector: Detector, backbone: Backbone, calls: int, seconds: int) -> Played:
+def play(
+    audio: bytes,
+    detector: Detector,
+    backbone: Backbone,
+    calls: int,
+    seconds: int,
+    chunk_ms: int = 100,
+) -> Played:
     """Each call begins at another place in `audio`, which is looped."""
-    chunks, timed = seconds * 1000 // _CHUNK_MS, _Timed(backbone)
-    looped = audio * (2 + chunks * _CHUNK // len(audio))
-    lines = [Line(CallKey(str(call)), detector, Waits()) for call in range(calls)]
-    spent, speech_seconds, largest = 0.0, 0.0, 0
-    with one_thread():
-        for tick in range(chunks + _STAGGER_TICKS):
-            due = {}
-            for call, line in enumerate(lines):
-                if 0 <= (seq := tick - call * _STAGGER_TICKS // calls) < chunks:
-                    at = call * len(audio) // calls + seq * _CHUNK
-                    due[line] = _entry(line, seq, looped[at : at + _CHUNK], seq == chunks - 1)
-            began, now = time.thread_time(), Moment(f"{tick * _CHUNK_MS}-0", tick * _CHUNK_MS)
-            read = ((line, read_entry(entry).chunk) for line, entry in due.items())
-            run_together([line.deliver(chunk, now) for line, chunk in read if chunk], timed)
-            for line in due:
-                while line.events:
-                    (event := line.events.pop()).pack()
-                    speech_seconds += event.speech_seconds * (event.event == "closed")
-                if line.open and tick % _TICKS_A_CHECKPOINT == 0:
-                    largest = max(largest, len(OPEN_LINE.pack(line.open)))
-            spent += time.thread_time() - began
+    size, timed = seconds * g711.RATE, _Timed(backbone)
+    looped = audio * (2 + size // len(audio))
+    turns: defaultdict[int, defaultdict[Line, list[_Entry]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for call in range(calls):
+        line, start = Line(CallKey(str(call)), detector, Waits()), call * len(audio) // calls
+        for seq, entry in enumerate(_entries(line.key, looped[start : start + size], chunk_ms)):
+            turns[call * _STAGGER_TURNS // calls + seq * chunk_ms // _TURN_MS][line].append(entry)
+    began, speech_seconds, largest = time.thread_time(), 0.0, 0
+    for turn, due in sorted(turns.items()):
+        now = Moment(f"{turn * _TURN_MS}-0", turn * _TURN_MS)
+        run_together([_deliver(line, entries, now) for line, entries in due.items()], timed)
+        for line in due:
+            while line.events:
+                (event := line.events.pop()).pack()
+                speech_seconds += event.speech_seconds * (event.event == "closed")
+            if line.open and turn % _TURNS_A_CHECKPOINT == 0:
+                largest = max(largest, _size_of(line.open))
+    spent = time.thread_time() - began
     return Played(calls * seconds, speech_seconds, spent, timed.seconds, largest)
 
 
-def _entry(line: Line, seq: int, audio: bytes, end: bool) -> dict[bytes, bytes]:
-    chunk = {"call_id": line.key.call_id, "seq": seq, "audio": audio, "end": end}
-    return {FIELD: msgpack.packb(chunk | {"encoding": "mulaw", "sample_rate": g711.RATE})}
+def _entries(key: CallKey, audio: bytes, chunk_ms: int) -> Iterator[_Entry]:
+    size = g711.RATE * chunk_ms // 1000
+    for seq, at in enumerate(range(0, len(audio), size)):
+        chunk = {"call_id": key.call_id, "seq": seq, "audio": audio[at : at + size]}
+        chunk |= {"encoding": "mulaw", "sample_rate": g711.RATE, "end": at + size >= len(audio)}
+        yield {FIELD: msgpack.packb(chunk)}
+
+
+def _deliver(line: Line, entries: Sequence[_Entry], now: Moment) -> Work[None]:
+    for chunk in filter(None, (read_entry(entry).chunk for entry in entries)):
+        yield from line.deliver(chunk, now)
+
+
+def _size_of(line: OpenLine) -> int:
+    """Its checkpoint, and the features that a checkpoint leaves out."""
+    evidence = line.call.evidence if line.call else None
+    features = evidence.prefix.features if evidence else ()
+    return len(OPEN_LINE.pack(line)) + sum(each.nbytes for each in features)

@@ -1,11 +1,15 @@
-"""One backbone in each of its forms, on noise: no form's work depends on what it hears."""
+"""One backbone in each of its forms, on noise: no form's work depends on what it hears.
+
+Rates are seconds of speech a second, on one core or one card.
+"""
 
 import resource
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,94 +20,106 @@ from ringtrue.backbones.protocol import Backbone, Request
 from ringtrue.backbones.runtime import open_device
 from ringtrue.bench.limit import multiply_adds_a_second, window_multiply_adds
 from ringtrue.bench.peer import move_to_onnx_runtime
-from ringtrue.bench.timing import one_thread, seconds_for
+from ringtrue.bench.timing import apart, seconds_for
 
-_BATCH_SIZES = {"cpu": (1, 2, 8, 16), "other": (1, 16, 64, 256)}
-_RUNS = 3
+_BATCH_SIZES = (1, 2, 8, 16)  # a replica's batches go up to about 16 whole windows
+_RUNS = 5
 
 
 @dataclass(frozen=True)
-class Forms:
-    """Rates are seconds of speech a second, on one core or one card."""
-
+class Tuned:
     backbone: str
-    device: str
     steps: int
     calls: int
-    """How many share each batch, in the rates that are batched."""
+    """How many share a batch, where any do."""
 
     whole_windows: float
-    """Tuned and batched, one step a window, as all after a call's first are scored."""
+    """Batched, and one step a window, as all after a call's first are scored."""
 
     tuned: float
-    """Batched, through every step of a window. So are those below, but for the batching."""
+    """One call through every step of a window, as the rivals are timed on a CPU."""
 
-    tuned_alone: float
+    tuned_batched: float
+    step_ms: dict[int, float]
+    """By batch size, in mid-window."""
+
+    peak_memory_mb: float
+    scores: list[float]
+
+
+@dataclass(frozen=True)
+class Rivals:
     plain: float
-    """The whole network on each prefix. Batched only on a GPU, since a CPU gains little."""
+    """The whole network on each prefix. On a GPU it is batched."""
+
+    plain_kernel_share: float
+    """Of its time, which goes on page faults, and differs much between machines."""
 
     onnx_runtime: float | None
     limit: float | None
     """Each window computed once."""
 
     gigamacs_a_second: float
-    times_plain: float
-    times_onnx_runtime: float | None
-    largest_score_difference: float
-    step_ms: dict[int, float]
-    """By batch size, in mid-window."""
-
-    peak_memory_mb: float
-    """Of the process, or on the card, before the plain form ran."""
+    scores: list[float]
 
 
-def measure_forms(name: str, model_dir: Path | None, device: str) -> Forms:
+def measure_forms(name: str, model_dir: Path | None, device: str) -> dict[str, Any]:
     device = str(open_device(device))
-    with one_thread():
-        tuned = load_backbone(name, model_dir, device)
-        return compare(tuned, load_reference(name, model_dir, device), device)
+    backbone = (name, model_dir, device)
+    return compared(apart(_tuned, *backbone), apart(_rivals, *backbone), device)
 
 
-def compare(tuned: Backbone, plain: Backbone, device: str) -> Forms:
-    sizes = _BATCH_SIZES.get(device, _BATCH_SIZES["other"])
-    calls, window_seconds = sizes[-2], tuned.spec.window / SAMPLE_RATE
-    audio = np.random.default_rng(0).normal(0, 0.1, (sizes[-1], tuned.spec.window))
-    windows: list[Floats] = list(audio.astype(np.float32))
+def compared(tuned: Tuned, rivals: Rivals, device: str) -> dict[str, Any]:
+    ours = tuned.tuned if device == "cpu" else tuned.tuned_batched
+    figures = asdict(tuned) | asdict(rivals)
+    del figures["scores"]
+    return figures | {
+        "device": device,
+        "times_plain": ours / rivals.plain,
+        "times_onnx_runtime": rivals.onnx_runtime and ours / rivals.onnx_runtime,
+        "largest_score_difference": float(np.abs(np.subtract(tuned.scores, rivals.scores)).max()),
+    }
+
+
+def time_tuned(backbone: Backbone, device: str) -> Tuned:
+    windows, calls = _noise(backbone), _calls(device)
+    scores = trajectories(backbone, windows[:calls], reuse=True)[0]  # which also warms it up
+    alone, batched = (partial(trajectories, backbone, windows[:n], reuse=True) for n in (1, calls))
+    at_once = partial(backbone.score, list(map(Request, windows[:calls])))
+    return Tuned(
+        backbone=backbone.spec.label,
+        steps=len(backbone.spec.steps),
+        calls=calls,
+        whole_windows=_speech(backbone, calls) / seconds_for(at_once, device, _RUNS),
+        tuned=_speech(backbone, 1) / seconds_for(alone, device, _RUNS),
+        tuned_batched=_speech(backbone, calls) / seconds_for(batched, device, 3),
+        step_ms={n: 1000 * _step_seconds(backbone, windows[:n], device) for n in _BATCH_SIZES},
+        peak_memory_mb=_peak_memory(device) / 1e6,
+        scores=scores,
+    )
+
+
+def time_rivals(plain: Backbone, device: str) -> Rivals:
+    windows = _noise(plain)[: 1 if device == "cpu" else _calls(device)]
     scores: list[list[float]] = []
 
-    def stepwise(backbone: Backbone, count: int, runs: int, reuse: bool) -> float:
-        # Kernels are compiled for each new shape, of which a plain form has few.
-        trajectories(backbone, windows[:count], reuse, None if reuse else 1)
-        play = partial(trajectories, backbone, windows[:count], reuse)
-        return count * window_seconds / seconds_for(lambda: scores.append(play()[0]), device, runs)
+    def rate() -> float:
+        trajectories(plain, windows, reuse=False, steps=1)
+        play = partial(trajectories, plain, windows, reuse=False)
+        return _speech(plain, len(windows)) / seconds_for(lambda: scores.extend(play()), device)
 
-    alone, batched = (stepwise(tuned, count, _RUNS, reuse=True) for count in (1, calls))
-    at_once = partial(tuned.score, list(map(Request, windows[:calls])))
-    whole_windows = calls * window_seconds / seconds_for(at_once, device, 2 * _RUNS + 1)
-    step_ms = {size: 1000 * _step_seconds(tuned, windows[:size], device) for size in sizes}
-    memory = _peak_memory(device)
+    before = resource.getrusage(resource.RUSAGE_SELF)
+    plainly, after = rate(), resource.getrusage(resource.RUSAGE_SELF)
+    kernel, user = after.ru_stime - before.ru_stime, after.ru_utime - before.ru_utime
     needed, possible = window_multiply_adds(plain, windows[0]), multiply_adds_a_second(device)
-    plainly = stepwise(plain, 1 if device == "cpu" else calls, 1, reuse=False)
-    expected = scores[-1]
     has_peer = device == "cpu" and move_to_onnx_runtime(plain, windows[0])
-    peer = stepwise(plain, 1, 1, reuse=False) if has_peer else None
-    return Forms(
-        backbone=tuned.spec.label,
-        device=device,
-        steps=len(tuned.spec.steps),
-        calls=calls,
-        whole_windows=whole_windows,
-        tuned=batched,
-        tuned_alone=alone,
+    return Rivals(
         plain=plainly,
-        onnx_runtime=peer,
-        limit=window_seconds * possible / needed if needed else None,
+        plain_kernel_share=kernel / max(kernel + user, 1e-9),
+        onnx_runtime=rate() if has_peer else None,
+        limit=_speech(plain, 1) * possible / needed if needed else None,
         gigamacs_a_second=possible / 1e9,
-        times_plain=batched / plainly,
-        times_onnx_runtime=batched / peer if peer else None,
-        largest_score_difference=float(np.abs(np.subtract(scores, expected)).max()),
-        step_ms=step_ms,
-        peak_memory_mb=memory / 1e6,
+        scores=scores[0],
     )
 
 
@@ -121,13 +137,34 @@ def trajectories(
     return scores
 
 
+def _tuned(name: str, model_dir: Path | None, device: str) -> Tuned:
+    return time_tuned(load_backbone(name, model_dir, device), device)
+
+
+def _rivals(name: str, model_dir: Path | None, device: str) -> Rivals:
+    return time_rivals(load_reference(name, model_dir, device), device)
+
+
+def _calls(device: str) -> int:
+    return 8 if device == "cpu" else _BATCH_SIZES[-1]
+
+
+def _noise(backbone: Backbone) -> list[Floats]:
+    shape = (_BATCH_SIZES[-1], backbone.spec.window)
+    return list(np.random.default_rng(0).normal(0, 0.1, shape).astype(np.float32))
+
+
+def _speech(backbone: Backbone, windows: int) -> float:
+    return windows * backbone.spec.window / SAMPLE_RATE
+
+
 def _step_seconds(backbone: Backbone, windows: Sequence[Floats], device: str) -> float:
     steps = backbone.spec.steps
     before, now = steps[max(0, len(steps) // 2 - 1)], steps[len(steps) // 2]
     # The first call's features stand in for all: only their size matters here.
     features = (backbone.score([Request(windows[0][:before])])[0].features,)
     requests = [Request(window[:now], features) for window in windows]
-    return seconds_for(partial(backbone.score, requests), device, _RUNS)
+    return seconds_for(partial(backbone.score, requests), device, 3)
 
 
 def _peak_memory(device: str) -> int:

@@ -18,7 +18,7 @@ class Size:
     """Seconds a core-second."""
 
     largest_call_kb: float
-    """A call's whole state, as its checkpoint holds it."""
+    """A call's state and its cached features."""
 
 
 def measure_growth(

@@ -1,11 +1,15 @@
-"""Clocks."""
+"""Timing a piece of work, undisturbed by what ran before it."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import median
+from typing import TypeVar
 
 import torch
+
+T = TypeVar("T")
 
 
 def seconds_for(work: Callable[[], object], device: str, runs: int = 1) -> float:
@@ -19,11 +23,11 @@ def seconds_for(work: Callable[[], object], device: str, runs: int = 1) -> float
     return median(times)
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
+def apart(work: Callable[..., T], *arguments: object) -> T:
+    """On one thread of a new process, whose allocator and peak memory are its own."""
+    with ProcessPoolExecutor(1, get_context("spawn"), _use_one_thread) as process:
+        return process.submit(work, *arguments).result()
+
+
+def _use_one_thread() -> None:
     torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -27,7 +27,7 @@ class Prefix:
     earlier: int = 0
     """The samples in the windows before this one."""
 
-    # Up to six times the size of the speech they come from, so rebuilt rather than stored.
+    # Up to 24 times the size of the speech they come from, so rebuilt rather than stored.
     features: Annotated[tuple[StoredFloats, ...], Field(exclude=True)] = ()
 
     @classmethod

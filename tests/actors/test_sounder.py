@@ -5,7 +5,10 @@ import pytest
 
 from ringtrue.audio import vad
 from ringtrue.audio.vad import Sounding, Vad
+from ringtrue.decision.line import Line, Moment, Waits
+from ringtrue_actors.call_actor import CallActor, Networks
 from ringtrue_actors.sounder import Sounder
+from tests.support.engine import KEY, chunks_of, detector, silence
 
 
 def sounding(frames=4, width=512):
@@ -24,10 +27,29 @@ async def test_calls_that_ask_together_share_one_run_and_a_cancelled_one_harms_n
     assert [len(each.probabilities) for each in soundings] == [0] + [4] * 8
 
 
-async def test_more_than_one_turns_work_is_all_answered():
+async def test_more_than_one_turns_work_is_spread_over_turns():
     sounder, soundings = Sounder(), [sounding(64) for _ in range(20)]
-    await asyncio.gather(*map(sounder.answer, soundings))
-    assert {len(each.probabilities) for each in soundings} == {64}
+    answering, seen = asyncio.gather(*map(sounder.answer, soundings)), set()
+    while not answering.done():
+        await asyncio.sleep(0)
+        seen.add(sum(len(each.probabilities) == 64 for each in soundings))
+    assert seen == {0, 16, 20}
+
+
+@pytest.mark.parametrize("cuts", [[], None], ids=["in bulk", "as a backlog"])
+async def test_a_call_with_much_silence_to_hear_gives_others_turns(cuts):
+    actor = CallActor(Line(KEY, detector(), Waits()), Networks(None, Sounder()))
+    for chunk in chunks_of(silence(50), cuts):
+        actor.tell(chunk, Moment("0-0", 0))
+    running, heard, turns = (
+        asyncio.create_task(actor.run()),
+        asyncio.create_task(actor.caught_up()),
+        0,
+    )
+    while not heard.done():
+        turns = await asyncio.sleep(0, turns + 1)
+    running.cancel()
+    assert turns >= 25
 
 
 async def test_a_failure_reaches_the_call_instead_of_hanging_it():

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -31,9 +33,12 @@ def test_a_bad_request_fails_alone(streaming, babble, bad, cause):
 
 
 def test_a_batch_too_large_for_the_memory_is_split_and_loses_nothing():
+    held = weakref.WeakSet()
+
     class Small:
         def score(self, requests):
-            if len(requests) > 3:
+            held.update(_activations := [torch.zeros(1) for _ in requests])
+            if len(held) > 3:
                 raise torch.OutOfMemoryError("CUDA out of memory")
             return [Scored(len(each.prefix), SPEECHLESS[:0]) for each in requests]
 

@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from ringtrue.backbones.catalog import load_reference
 from ringtrue.backbones.protocol import BackboneSpec, Request, Scored
-from ringtrue.bench.forms import compare
+from ringtrue.bench.forms import compared, time_rivals, time_tuned
 from ringtrue.bench.limit import window_multiply_adds
 from ringtrue.bench.peer import move_to_onnx_runtime
 from tests.support.data import model_dir
@@ -29,9 +31,9 @@ def noise(backbone):
 
 def test_both_forms_get_one_request_a_step_with_only_the_audio_so_far():
     tuned, plain = Recorder(gain=1), Recorder(gain=1.5)
-    result = compare(tuned, plain, "cpu")
-    assert tuned.seen[:3] == [(4_000, 0), (8_000, 1), (16_000, 2)]
-    assert plain.seen[-3:] == [(4_000, 0), (8_000, 0), (16_000, 0)]
+    result = SimpleNamespace(**compared(time_tuned(tuned, "cpu"), time_rivals(plain, "cpu"), "cpu"))
+    assert tuned.seen[:24:8] == [(4_000, 0), (8_000, 1), (16_000, 2)]
+    assert plain.seen[1:4] == [(4_000, 0), (8_000, 0), (16_000, 0)]
     assert (result.backbone, result.steps, result.largest_score_difference) == ("ruler@1", 3, 8_000)
     assert (result.limit, result.onnx_runtime) == (None, None)
 

@@ -11,13 +11,7 @@ import torch
 from ringtrue.backbones.catalog import find_weights
 from tests.support.data import ROOT, model_dir
 
-BARE = """
-import runpy, sys
-hidden = "pydantic scipy sklearn onnx onnxruntime platformdirs pooch msgpack redis ray av pytest"
-sys.modules.update(dict.fromkeys(hidden.split()))
-sys.argv.pop(0)
-runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-"""
+HIDDEN = "pydantic scipy sklearn onnx onnxruntime platformdirs pooch msgpack redis ray av pytest"
 
 
 @pytest.fixture
@@ -25,11 +19,14 @@ def weights(tmp_path):
     for name in ("telephone", "aasist"):
         found = find_weights(name, model_dir())
         (tmp_path / found.name).symlink_to(found.absolute())
+    hiding = f"import sys; sys.modules.update(dict.fromkeys({HIDDEN.split()}))"
+    (tmp_path / "sitecustomize.py").write_text(hiding)
     return tmp_path
 
 
-def bare(*arguments, **variables):
-    command = [sys.executable, "-c", BARE, *map(str, arguments)]
+def bare(weights, *arguments, **variables):
+    command = [sys.executable, "-m", *map(str, arguments)]
+    variables |= {"PYTHONPATH": str(weights), "RINGTRUE_MODEL_DIR": str(weights)}
     options = {"cwd": ROOT, "env": os.environ | variables, "capture_output": True, "text": True}
     done = subprocess.run(command, **options)
     assert done.returncode == 0, done.stderr
@@ -38,13 +35,11 @@ def bare(*arguments, **variables):
 
 def test_batched_scores_on_the_best_device_are_the_cpus(weights):
     variables = {"RINGTRUE_DEVICE": "cuda" if torch.cuda.is_available() else "cpu"}
-    done = bare(
-        "unittest", "tests/gpu/check_device.py", RINGTRUE_MODEL_DIR=str(weights), **variables
-    )
+    done = bare(weights, "unittest", "tests/gpu/check_device.py", **variables)
     assert "Ran 2 tests" in done.stderr
 
 
 def test_the_benchmark(weights):
-    result = json.loads(bare("ringtrue.bench", "--model-dir", weights).stdout)
+    result = json.loads(bare(weights, "ringtrue.bench", "--model-dir", weights).stdout)
     assert result["largest_score_difference"] < 1e-3
     assert result["onnx_runtime"] is None

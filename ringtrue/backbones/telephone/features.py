@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ringtrue.audio.pcm import Floats
 from ringtrue.backbones.runtime import inference
+from ringtrue.backbones.telephone.plain_texture import plain_texture
 from ringtrue.backbones.telephone.pulses import pulses
 from ringtrue.backbones.telephone.spectra import log_mel
 from ringtrue.backbones.telephone.texture import texture
@@ -19,7 +20,8 @@ _BATCH_SIZES = {"cpu": 12, "other": 1024}  # on a CPU, what stays in its cache
 
 
 class BlockFeatures:
-    def __init__(self, encoder: Path, device: torch.device) -> None:
+    def __init__(self, encoder: Path, device: torch.device, *, plain: bool = False) -> None:
+        self._textures = (plain_texture,) if plain else (pulses, texture)
         self.encoder = Encoder.pretrained(encoder, _DEPTH).to(device).eval()
         self.device = device
 
@@ -34,7 +36,8 @@ class BlockFeatures:
         blocks = blocks - blocks.mean(1, keepdim=True)
         blocks = blocks * (_RMS / blocks.std(1, keepdim=True).clamp(min=1e-8))
         first, *later = self.encoder(log_mel(blocks))
-        features = [pulses(blocks), texture(blocks), first.mean(1), first.diff(dim=1).abs().mean(1)]
+        features = [each(blocks) for each in self._textures]
+        features += [first.mean(1), first.diff(dim=1).abs().mean(1)]
         for frames in later:
             mean = frames.mean(1, keepdim=True)
             features += [mean[:, 0], (frames - mean).square().mean(1).sqrt()]

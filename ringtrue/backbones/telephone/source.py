@@ -41,11 +41,17 @@ class TelephoneSource:
         return locate(ENCODER, model_dir)
 
     def load(self, model_dir: Path | None, device: str) -> Backbone:
+        return self._load(model_dir, device, plain=False)
+
+    def load_plain(self, model_dir: Path | None, device: str) -> Backbone:
+        return self._load(model_dir, device, plain=True)
+
+    def _load(self, model_dir: Path | None, device: str, *, plain: bool) -> Backbone:
         from ringtrue.backbones.runtime import open_device
         from ringtrue.backbones.telephone.backbone import Telephone
         from ringtrue.backbones.telephone.features import BlockFeatures
 
-        features = BlockFeatures(self.find_weights(model_dir), open_device(device))
+        features = BlockFeatures(self.find_weights(model_dir), open_device(device), plain=plain)
         return Telephone(self.spec, features, self.head)
 
 

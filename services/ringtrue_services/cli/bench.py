@@ -13,10 +13,10 @@ from ringtrue_services.settings import DetectorSettings, ModelSettings, OutputSe
 _MOST_CALLS, _CALL_SECONDS = 50, 15
 _RATES = {
     "whole_windows": "tuned, whole windows, {calls} calls a batch",
-    "tuned": "tuned, {steps} steps a window, {calls} calls a batch",
-    "tuned_alone": "tuned, {steps} steps a window, one call",
+    "tuned_batched": "tuned, {steps} steps a window, {calls} calls a batch",
+    "tuned": "tuned, {steps} steps a window, one call",
     "onnx_runtime": "ONNX Runtime on each prefix",
-    "plain": "the plain network on each prefix",
+    "plain": "the plain network on each prefix, {plain_kernel_share:.0%} in the kernel",
     "limit": "the limit, at {gigamacs_a_second:.0f} GMAC/s",
 }
 _ENGINE_RATES = {
@@ -49,17 +49,18 @@ class BenchSettings(Settings, frozen=True):
 def bench(output: OutputSettings, settings: BenchSettings) -> None:
     """Measure each backbone beside its plain form, ONNX Runtime and this machine's limit."""
     from ringtrue.bench.forms import measure_forms
+    from ringtrue.bench.timing import apart
 
     failed = False
     for name in settings.backbone or ("telephone", "aasist"):
         try:
-            result = asdict(measure_forms(name, settings.model_dir, settings.device))
+            result = measure_forms(name, settings.model_dir, settings.device)
         except RingtrueError as error:
             print_error(str(error))
             failed = True
             continue
         try:
-            result |= _engine(name, settings, result) if result["device"] == "cpu" else {}
+            result |= apart(_engine, name, settings, result) if result["device"] == "cpu" else {}
         except RingtrueError as error:
             err.print(f"The whole engine is left out. {error}", soft_wrap=True)
         (print_json if output.json_lines else _describe)(result)
@@ -97,7 +98,7 @@ def _describe(result: dict[str, Any]) -> None:
     peer = result["times_onnx_runtime"]
     steps = ", ".join(f"{ms:.0f} ms for {size}" for size, ms in result["step_ms"].items())
     out.print(
-        f"\nTuned is {result['times_plain']:.1f} times plain"
+        f"\nLike for like, tuned is {result['times_plain']:.1f} times plain"
         + (f", and {peer:.1f} times ONNX Runtime" if peer else "")
         + f", in fp32. Scores differ by at most {result['largest_score_difference']:.0e}.\n"
         f"A step, by calls in the batch: {steps}. "

@@ -17,11 +17,14 @@ class Resources:
     cores: float
     on_gpu: bool
 
-    def capacity(self, backbone_speed: float) -> float:
-        """`backbone_speed` is the seconds of speech that one replica scores in a second."""
+    def capacity(self, backbone_speed: float, speech_a_load: float = 1) -> float:
+        """`backbone_speed` is the seconds of speech that one replica scores in a second.
+
+        Silence adds to the load, but costs a backbone nothing.
+        """
         core_a_call = 1 / _CALLS_A_CORE_BESIDE_THE_BACKBONE + (not self.on_gpu) / backbone_speed
         limits = (
-            self.backbones * backbone_speed,
+            self.backbones * backbone_speed / speech_a_load,
             self.deciders * _CALLS_A_DECIDER,
             self.cores / core_a_call,
         )

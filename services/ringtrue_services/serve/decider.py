@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from prometheus_client import Histogram
@@ -18,7 +19,7 @@ from ringtrue.wire.keys import Keys
 from ringtrue_actors.batcher import Batcher
 from ringtrue_actors.decider import Decider
 from ringtrue_actors.store.leases import Standing
-from ringtrue_actors.store.namespace import join_namespace
+from ringtrue_actors.store.namespace import join_namespace, read_standings
 from ringtrue_services.metrics.replica import SECONDS_BUCKETS
 from ringtrue_services.serve.capacity import Resources
 from ringtrue_services.serve.census import Census
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
 _CENSUS_SECONDS = 5
+_GROWING_SECONDS = 300
 _TRIPS_A_REPLICA = 2  # one being scored and one on its way
 
 
@@ -91,13 +93,27 @@ class DeciderReplica:
         self._decider = decider = Decider(self._redis, config, self._plan.detector, self._batcher)
 
         def resize(resources: Resources) -> None:
-            decider.resize(cluster.capacity or resources.capacity(speed), resources.backbones)
+            self._running_backbones = resources.backbones
+            estimate = partial(resources.capacity, speed)
+            decider.resize(lambda speech: cluster.capacity or estimate(speech), resources.backbones)
 
         resize(self._resources)
+        self._running_backbones = 0
         async with asyncio.TaskGroup() as tasks:
             if cluster.max_backbone_replicas or cluster.max_decider_replicas:
                 tasks.create_task(self._follow_scaling(resize))
+                await self._wait_for_backbones(config.keys)
             await decider.run()
+
+    async def _wait_for_backbones(self, keys: Keys) -> None:
+        """In an upgrade, it takes no calls until its cluster is half the other's size."""
+        with suppress(TimeoutError, RedisError):
+            async with asyncio.timeout(_GROWING_SECONDS):
+                while True:
+                    others = (await read_standings(self._redis, keys)).values()
+                    if all(self._running_backbones >= each.backbones // 2 for each in others):
+                        return
+                    await asyncio.sleep(_RETRY_SECONDS)
 
     async def _follow_scaling(self, resize: Callable[[Resources], None]) -> NoReturn:
         census = Census(self._resources)

@@ -2,12 +2,16 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from ringtrue.audio.pcm import to_floats
 from ringtrue.audio.resample import resample
 from ringtrue.backbones.catalog import load_backbone
 from ringtrue.backbones.protocol import Request
 from ringtrue.backbones.telephone.features import BlockFeatures
+from ringtrue.backbones.telephone.plain_texture import plain_texture
+from ringtrue.backbones.telephone.pulses import pulses
+from ringtrue.backbones.telephone.texture import texture
 from tests.support.data import model_dir, needs_prompts
 from tests.support.engine import speech
 
@@ -66,3 +70,9 @@ def test_the_features_are_those_that_heads_were_fitted_on():
     """These scores came from the plain form of the features. Tuning must not move them."""
     found = [score(voice()[:samples]) for samples in (8000, 24_000, 48_000)]
     assert found == pytest.approx([0.534, -1.623, -1.558], abs=0.01)
+
+
+def test_every_tuned_feature_is_the_plain_one():
+    blocks = torch.from_numpy(np.vstack([voice().reshape(6, -1), np.zeros(8000, np.float32)]))
+    tuned = torch.cat([pulses(blocks), texture(blocks)], 1)
+    torch.testing.assert_close(tuned, plain_texture(blocks), atol=1e-3, rtol=1e-3)
