@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv1d, linear, pad, selu
+from torch.nn.functional import conv1d, pad, selu
 from torch.nn.utils import fuse_conv_bn_eval
 
 from ringtrue.backbones.aasist.encoder import FrontEnd, ResidualBlock
@@ -38,6 +38,10 @@ class FoldedBlock(nn.Module):
         for parameter in self.first.parameters():
             parameter.mul_(_LOG2_E)
         self.second.weight.mul_(_SELU_SCALE / _LOG2_E)
+        if isinstance(self.shortcut, nn.Conv2d):  # and two biases become one
+            assert self.second.bias is not None
+            self.second.bias.add_(self.shortcut.get_parameter("bias"))
+            self.shortcut.bias = None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -48,9 +52,10 @@ class FoldedBlock(nn.Module):
         if maps.shape[1] > 1 or not isinstance(self.shortcut, nn.Conv2d):
             return summed.add_(self.shortcut(maps))
         # From one channel, a convolution gives the other layout, and takes ten times as long.
-        taps = pad(maps[:, 0], (1, 1)).unfold(2, 3, 1)
-        shortcut = linear(taps.contiguous(), self.shortcut.weight.flatten(1), self.shortcut.bias)
-        return summed.add_(shortcut.permute(0, 3, 1, 2))
+        taps = pad(maps[:, 0], (1, 1)).unfold(2, 3, 1).reshape(-1, 3)
+        flat = summed.permute(0, 2, 3, 1).contiguous()
+        flat.view(len(taps), -1).addmm_(taps, self.shortcut.weight.flatten(1).T)
+        return flat.permute(0, 3, 1, 2)
 
 
 class Pooling(nn.Module):
