@@ -17,13 +17,13 @@ from ringtrue.errors import RingtrueError
 from ringtrue.wire.connection import connect
 from ringtrue_services.local.redis_server import private_redis
 
-_UP = (sys.executable, "-c", "from ringtrue_services.cli.main import main; main()", "up")
+RINGTRUE = (sys.executable, "-c", "from ringtrue_services.cli.main import main; main()")
 _START_SECONDS = 600
 
 
 class Cluster:
     def __init__(self, url: str, flags: Sequence[str], log: IO[bytes] | None) -> None:
-        command = [*_UP, "--port", "0", "--redis", url, *flags]
+        command = [*RINGTRUE, "up", "--port", "0", "--redis", url, *flags]
         self.process = psutil.Popen(
             command, stdout=subprocess.PIPE, stderr=log, start_new_session=True
         )

@@ -56,7 +56,7 @@ spec:
                 secretKeyRef: {name: ringtrue, key: webhook-secret, optional: true}
             # A phone system does not connect again, so a pod waits for its calls to end.
             - {name: RINGTRUE_DRAIN_SECONDS, value: "1800"}
-            - {name: RINGTRUE_MAX_CONNECTIONS, value: "300"}
+            - {name: RINGTRUE_MAX_CONNECTIONS, value: "250"}
           ports:
             - {name: gateway, containerPort: 8000}
           resources:
