@@ -65,12 +65,13 @@ class Decider:
         self._tasks = asyncio.TaskGroup()
         self._owning: dict[int, asyncio.Task[None]] = {}
         self._owners: set[Owner] = set()
+        self.standing = Standing()
         self.resize(lambda _: config.capacity, backbones=0)
-        self.standing = Standing(capacity=config.capacity)
 
     def resize(self, capacity: Callable[[float], float], backbones: int) -> None:
         """Tell it what its cluster has become. `capacity` is given the speech in a unit of load."""
         self._capacity, self._backbones = capacity, backbones
+        self.standing = self.standing.model_copy(update={"capacity": capacity(1)})
 
     async def run(self) -> None:
         """Decide calls until cancelled, then hand the partitions over at once."""

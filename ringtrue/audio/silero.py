@@ -13,7 +13,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from scipy.fft import rfft
-from scipy.special import expit
 from threadpoolctl import ThreadpoolController
 
 from ringtrue.audio.pcm import Floats
@@ -25,6 +24,7 @@ CONTEXT = 64
 WIDTH = 128
 
 _FFT, _HOP, _SPECTRA = 256, 128, 4
+_GATE_SCALES = np.repeat([1.0, 1, 2, 1], WIDTH)  # tanh(x) = 2 sigmoid(2x) − 1, which is quicker
 _STRIDES = (1, 2, 2, 1)
 # The samples of each of a frame's spectra. Its end is padded with its mirror image.
 _POSITIONS = sliding_window_view(np.pad(np.arange(CONTEXT + FRAME), (0, CONTEXT), "reflect"), _FFT)[
@@ -54,14 +54,15 @@ class Silero:
                 hidden, cell = self._remember(frame, hidden, cell)
                 outputs.append(hidden)
         weights, bias = self._output
-        probabilities = expit(np.maximum(np.stack(outputs, 1), 0) @ weights + bias)
+        probabilities = _sigmoid(np.maximum(np.stack(outputs, 1), 0) @ weights + bias)
         return [probabilities.astype(np.float32), hidden, cell]
 
     def _encode(self, audio: Floats) -> Doubles:
         """To (frames × calls, WIDTH)."""
         starts = np.arange(0, audio.shape[1] - CONTEXT, FRAME)
         windows = audio.take(starts[:, None, None] + _POSITIONS, axis=1).transpose(2, 1, 0, 3)
-        spectra: Doubles = np.abs(rfft(np.multiply(windows, self._window, order="C")))
+        bins = rfft(np.multiply(windows, self._window, order="C"))
+        spectra: Doubles = np.sqrt(np.square(bins.real) + np.square(bins.imag))
         steps = spectra.reshape(_SPECTRA, -1, spectra.shape[-1])
         for (taps, bias), stride in zip(self._convolutions, _STRIDES, strict=True):
             steps = np.maximum(_convolve(steps, taps, stride) + bias, 0)
@@ -69,11 +70,10 @@ class Silero:
         return encoded
 
     def _remember(self, inputs: Doubles, hidden: Floats, cell: Floats) -> tuple[Floats, Floats]:
-        gates = inputs + hidden @ self._from_hidden
-        opening = 1 / (1 + np.exp(np.minimum(-gates, 700)))
-        admit, keep, _, emit = (opening[:, at : at + WIDTH] for at in range(0, 4 * WIDTH, WIDTH))
-        kept = keep * cell + admit * np.tanh(gates[:, 2 * WIDTH : 3 * WIDTH])
-        return (emit * np.tanh(kept)).astype(np.float32), kept.astype(np.float32)
+        gates = _sigmoid((inputs + hidden @ self._from_hidden) * _GATE_SCALES)
+        admit, keep, new, emit = (gates[:, at : at + WIDTH] for at in range(0, 4 * WIDTH, WIDTH))
+        kept = keep * cell + admit * (2 * new - 1)
+        return (emit * (2 * _sigmoid(2 * kept) - 1)).astype(np.float32), kept.astype(np.float32)
 
 
 @cache
@@ -81,6 +81,10 @@ def load_model() -> Silero:
     # Found by path, because importing the package would load torch.
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
     return Silero(load_file(str(path)))
+
+
+def _sigmoid(values: Doubles) -> Doubles:
+    return 1 / (1 + np.exp(np.minimum(-values, 700)))
 
 
 def _convolve(steps: Doubles, taps: Doubles, stride: int) -> Doubles:

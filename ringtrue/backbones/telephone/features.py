@@ -16,7 +16,7 @@ from ringtrue.backbones.telephone.whisper import Encoder
 # Heads name the features that they were fitted on: a change here needs a new `FEATURES`.
 _DEPTH = 2
 _RMS = 0.1
-_BATCH_SIZES = {"cpu": 12, "other": 1024}  # on a CPU, what stays in its cache
+_BATCH_SIZES = {"cpu": 18, "other": 1024}  # on a CPU, what stays in its cache
 
 
 class BlockFeatures:
@@ -29,7 +29,9 @@ class BlockFeatures:
     def __call__(self, blocks: Floats) -> Tensor:
         """From (blocks, samples) to (blocks, features). No block depends on another."""
         size = _BATCH_SIZES.get(self.device.type, _BATCH_SIZES["other"])
-        batches = torch.split(torch.tensor(blocks, dtype=torch.float32, device=self.device), size)
+        batches = torch.tensor(blocks, dtype=torch.float32, device=self.device).tensor_split(
+            -(-len(blocks) // size)
+        )
         return torch.cat([self._describe(batch) for batch in batches])
 
     def _describe(self, blocks: Tensor) -> Tensor:

@@ -13,6 +13,21 @@ from ringtrue.backbones.telephone.spectra import MEL_BANDS
 _HEAD_WIDTH = 64
 
 
+class Convolution(nn.Module):
+    """Three taps over (blocks, frames, width), as one linear layer."""
+
+    def __init__(self, width_in: int, width: int, stride: int) -> None:
+        super().__init__()
+        self.taps = nn.Linear(3 * width_in, width)
+        self._stride = stride
+
+    def forward(self, frames: Tensor) -> Tensor:
+        padded, stride = functional.pad(frames, (0, 0, 1, 1)), self._stride
+        shifted = [padded[:, :-2:stride], padded[:, 1:-1:stride], padded[:, 2::stride]]
+        output: Tensor = self.taps(torch.cat(shifted, 2))
+        return output
+
+
 class Attention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -51,8 +66,8 @@ class Encoder(nn.Module):
 
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
-        self.conv1 = nn.Conv1d(MEL_BANDS, width, 3, padding=1)
-        self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
+        self.conv1 = Convolution(MEL_BANDS, width, stride=1)
+        self.conv2 = Convolution(width, width, stride=2)
         self.embed_positions = nn.Embedding(1500, width)
         self.layers = nn.ModuleList(Layer(width) for _ in range(depth))
 
@@ -60,24 +75,20 @@ class Encoder(nn.Module):
     def pretrained(cls, path: Path, depth: int) -> Self:
         with safe_open(path, "pt") as file:
             encoder = cls(len(file.get_tensor("model.encoder.conv1.bias")), depth)
-            names = encoder.state_dict()
-            encoder.load_state_dict({n: file.get_tensor(f"model.encoder.{n}") for n in names})
+            state = {
+                name: file.get_tensor(f"model.encoder.{name.replace('.taps', '')}")
+                for name in encoder.state_dict()
+            }
+        taps = {name: each.mT.flatten(1) for name, each in state.items() if each.ndim == 3}
+        encoder.load_state_dict(state | taps)
         return encoder
 
     def forward(self, log_mel: Tensor) -> list[Tensor]:
         """The output of both convolutions and of each layer, as (blocks, frames, width)."""
-        first = functional.gelu(_convolve(self.conv1, log_mel))
-        outputs = [first, functional.gelu(_convolve(self.conv2, first))]
+        first = functional.gelu(self.conv1(log_mel))
+        outputs = [first, functional.gelu(self.conv2(first))]
         frames = outputs[-1] + self.embed_positions.weight[: outputs[-1].shape[1]]
         for layer in self.layers:
             frames = layer(frames)
             outputs.append(frames)
         return outputs
-
-
-def _convolve(convolution: nn.Conv1d, frames: Tensor) -> Tensor:
-    """As one matrix product. Torch's own rearranges the weights on every call."""
-    padded, [stride] = functional.pad(frames, (0, 0, 1, 1)), convolution.stride
-    taps = [padded[:, :-2:stride], padded[:, 1:-1:stride], padded[:, 2::stride]]
-    windows = torch.stack(taps, 3).flatten(2)
-    return functional.linear(windows, convolution.weight.flatten(1), convolution.bias)
