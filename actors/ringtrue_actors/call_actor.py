@@ -40,7 +40,7 @@ class CallActor:
         self._meter = LoadMeter()
 
     def load(self, now: Moment) -> Load:
-        call = self.line.open and self.line.open.call
+        call = self.line.open.call if self.line.open else None
         return self._meter.at(now) if call and call.evidence and not self.line.shed else Load()
 
     def tell(self, chunk: Chunk | None, now: Moment) -> None:
@@ -71,10 +71,9 @@ class CallActor:
         while True:
             chunk, now = await self._mailbox.get()
             was_open = self.line.open
+            work = self.line.deliver(chunk, now) if chunk else self.line.advance(now)
             try:
-                await self._drive(
-                    self.line.deliver(chunk, now) if chunk else self.line.advance(now)
-                )
+                await self._drive(work)
             except Exception:
                 # Raising would fail the partition, and again on every replay.
                 logger.exception("The engine failed")

@@ -33,7 +33,7 @@ from ringtrue_actors.store.retention import Retention
 logger = logging.getLogger(__name__)
 
 _RENEWALS_PER_LEASE = 10
-_FEW_CALLS = 5  # say little about the next, so this many are taken to be all speech
+_FEW_CALLS = 5  # a few calls say little of the next ones, so this many count as all speech
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,9 @@ class Decider:
 
     def resize(self, capacity: Callable[[float], float], backbones: int) -> None:
         """Tell it what its cluster has become. `capacity` is given the speech in a unit of load."""
-        self._capacity, self._backbones = capacity, backbones
-        self.standing = self.standing.model_copy(update={"capacity": capacity(1)})
+        self._capacity = capacity
+        news = {"capacity": capacity(1), "backbones": backbones}
+        self.standing = self.standing.model_copy(update=news)
 
     async def run(self) -> None:
         """Decide calls until cancelled, then hand the partitions over at once."""
@@ -130,7 +131,7 @@ class Decider:
             lag_seconds=median_high(lags or [0.0]),
             capacity=capacity,
             limit=self._admission.limit,
-            backbones=self._backbones,
+            backbones=self.standing.backbones,
         )
         elsewhere = sum(other.load for other in others)
         if excess := self._admission.update(

@@ -72,9 +72,8 @@ class Resampler:
         taps, up, down, delay = _design(self.rate, self.target)
         shift = delay - self.tail_start * up // down
         audio = to_floats(self.tail)
-        whole = (
-            _upsample_twice(audio, taps) if (up, down) == (2, 1) else upfirdn(taps, audio, up, down)
-        )
+        is_doubling = (up, down) == (2, 1)
+        whole = _upsample_twice(audio, taps) if is_doubling else upfirdn(taps, audio, up, down)
         output = whole[self.produced + shift : end + shift]
         self.produced = end
         # The tail starts on a multiple of `down`, where the two sample grids meet.

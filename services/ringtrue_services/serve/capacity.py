@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # All but the backbone, on the cores that docs/capacity.md names: the gate, Redis and Ray.
-_CALLS_A_CORE_BESIDE_THE_BACKBONE = 105
+_CALLS_A_CORE_BESIDE_THE_BACKBONE = 100
 _CALLS_A_DECIDER = 100
 _HEADROOM = 0.9
 

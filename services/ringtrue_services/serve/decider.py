@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -93,25 +94,24 @@ class DeciderReplica:
         self._decider = decider = Decider(self._redis, config, self._plan.detector, self._batcher)
 
         def resize(resources: Resources) -> None:
-            self._running_backbones = resources.backbones
             estimate = partial(resources.capacity, speed)
             decider.resize(lambda speech: cluster.capacity or estimate(speech), resources.backbones)
 
         resize(self._resources)
-        self._running_backbones = 0
         async with asyncio.TaskGroup() as tasks:
             if cluster.max_backbone_replicas or cluster.max_decider_replicas:
+                resize(replace(self._resources, backbones=self._plan.placement.replicas))
                 tasks.create_task(self._follow_scaling(resize))
-                await self._wait_for_backbones(config.keys)
+                await self._wait_for_backbones(decider, config.keys)
             await decider.run()
 
-    async def _wait_for_backbones(self, keys: Keys) -> None:
+    async def _wait_for_backbones(self, decider: Decider, keys: Keys) -> None:
         """In an upgrade, it takes no calls until its cluster is half the other's size."""
         with suppress(TimeoutError, RedisError):
             async with asyncio.timeout(_GROWING_SECONDS):
                 while True:
                     others = (await read_standings(self._redis, keys)).values()
-                    if all(self._running_backbones >= each.backbones // 2 for each in others):
+                    if all(decider.standing.backbones >= each.backbones // 2 for each in others):
                         return
                     await asyncio.sleep(_RETRY_SECONDS)
 
