@@ -21,7 +21,7 @@ spec:
           decider-replicas: 2
           max-decider-replicas: 8
           backbone-replicas: 2
-          max-backbone-replicas: 12
+          max-backbone-replicas: 10
           shrink-after-seconds: 600
         deployments:
           - name: decider
