@@ -84,7 +84,8 @@ def load_model() -> Silero:
 
 
 def _sigmoid(values: Doubles) -> Doubles:
-    return 1 / (1 + np.exp(np.minimum(-values, 700)))
+    odds_against: Doubles = np.exp(np.minimum(-values, 700))
+    return 1 / (1 + odds_against)
 
 
 def _convolve(steps: Doubles, taps: Doubles, stride: int) -> Doubles:

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from ringtrue.study.trials import Scorer
     from ringtrue_actors.decider import DeciderConfig
 
+_BASE64 = "[A-Za-z0-9+/]"
+_WEBHOOK_SECRET = rf"^((whsec_)?({_BASE64}{{4}}){{4,}}({_BASE64}{{2,3}}=*)?)?$"
+
 
 class Settings(
     BaseModel,
@@ -315,9 +318,7 @@ class GatewaySettings(Settings, frozen=True, str_strip_whitespace=True):
     webhook_url: str | None = Field(default=None, pattern=r"^(https?://[^\s/]+\S*)?$", repr=False)
     """Post every event to this address."""
 
-    webhook_secret: str | None = Field(
-        default=None, pattern=r"^((whsec_)?[A-Za-z0-9+/]{16,}={0,2})?$", repr=False
-    )
+    webhook_secret: str | None = Field(default=None, pattern=_WEBHOOK_SECRET, repr=False)
     """To sign webhooks with: whsec_ and then base64."""
 
     max_connections: int = Field(default=2000, ge=1)

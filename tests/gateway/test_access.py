@@ -106,6 +106,7 @@ async def test_audiosocket_admits_only_its_list(start):
         (["--host", "0.0.0.0", "--api-token", " "], "RINGTRUE_API_TOKEN"),
         (["--public-url", "https://calls.example.com"], "RINGTRUE_TWILIO_AUTH_TOKEN"),
         (["--host", "0.0.0.0", "--audiosocket-port", 9092], "--audiosocket-allow"),
+        (["--webhook-url", "http://127.0.0.1:9", "--webhook-secret", "a" * 17], "--webhook-secret"),
         (["--audiosocket-allow", "the-office"], "--audiosocket-allow"),
         (["--webhook-url", "http://127.0.0.1:9"], "RINGTRUE_WEBHOOK_SECRET"),
         (

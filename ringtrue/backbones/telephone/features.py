@@ -29,9 +29,8 @@ class BlockFeatures:
     def __call__(self, blocks: Floats) -> Tensor:
         """From (blocks, samples) to (blocks, features). No block depends on another."""
         size = _BATCH_SIZES.get(self.device.type, _BATCH_SIZES["other"])
-        batches = torch.tensor(blocks, dtype=torch.float32, device=self.device).tensor_split(
-            -(-len(blocks) // size)
-        )
+        on_device = torch.tensor(blocks, dtype=torch.float32, device=self.device)
+        batches = on_device.tensor_split(-(-len(blocks) // size))  # evenly: a small one is slow
         return torch.cat([self._describe(batch) for batch in batches])
 
     def _describe(self, blocks: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,14 +19,14 @@ logger = logging.getLogger(__name__)
 
 _BATCH = 500
 _RETRY_SECONDS = 0.5
-_CLOCK_SKEW_MS = 600_000  # between this machine and Redis. Older events interest nobody here
+_LOOK_BACK_SECONDS = 60  # for calls that were taken while Redis could not be read
 
 
 class Follower:
     def __init__(self, redis: Redis, keys: Keys) -> None:
         self._redis = redis
-        start = f"{round(1000 * time.time()) - _CLOCK_SKEW_MS}-0"
-        self._cursors: Any = {keys.watched: start, keys.decisions: start}
+        self._streams = (keys.watched, keys.decisions)
+        self._cursors: Any = {}
         self._waiting: defaultdict[str, list[asyncio.Queue[Event]]] = defaultdict(list)
 
     @contextmanager
@@ -44,6 +43,10 @@ class Follower:
     async def run(self) -> NoReturn:
         while True:
             try:
+                if not self._cursors:
+                    now, _ = await self._redis.time()
+                    start = f"{1000 * (now - _LOOK_BACK_SECONDS)}-0"
+                    self._cursors = dict.fromkeys(self._streams, start)
                 reply: Any = await self._redis.xread(self._cursors, count=_BATCH, block=BLOCK_MS)
             except RedisError:  # the uplink and /healthz tell of it
                 await asyncio.sleep(_RETRY_SECONDS)

@@ -11,7 +11,7 @@ from tests.support.data import AUDIO, needs_corpus
 
 pytestmark = needs_corpus
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-4
 
 
 def golden(name):
