@@ -14,8 +14,8 @@ async def start(redis_url, keys):
     """Starts a gateway, and stops it off the event loop, where deciders may be running."""
     stack = ExitStack()
 
-    def start(url=redis_url, **settings):
-        store = RedisSettings(redis=url, namespace=keys.namespace)
+    def start(url=redis_url, namespace=keys.namespace, **settings):
+        store = RedisSettings(redis=url, namespace=namespace)
         settings = GatewaySettings(**{"drain_seconds": 0} | settings)
         gateway = running_gateway(store, HttpSettings(port=0), settings, with_page=True)
         return stack.enter_context(gateway)

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import socket
 import time
 from base64 import b64encode
@@ -10,10 +11,13 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from standardwebhooks import Webhook
 
+from ringtrue.wire.connection import connect_async
+from ringtrue.wire.keys import Keys
+from ringtrue_services.local.redis_server import private_redis
 from tests.support import phones
-from tests.support.data import needs_prompts
-from tests.support.deciders import eventually
-from tests.support.engine import speech
+from tests.support.data import ROOT, needs_prompts
+from tests.support.deciders import deciding, eventually
+from tests.support.engine import checksum, speech
 
 pytestmark = needs_prompts
 
@@ -84,3 +88,19 @@ async def test_a_dead_receiver_delays_no_decision_and_a_restart_loses_nothing(
     start(**receiver.settings)
     await receiver.until(len(events))
     assert receiver.got.keys() == {event["event_id"] for event in events}
+
+
+async def test_the_manuals_acl_is_enough_for_a_gateway(start, receiver, tmp_path):
+    manual = (ROOT / "docs/reliability.md").read_text()
+    rights = re.search(r"ACL SETUSER ringtrue on >PASSWORD (.*?)```", manual, re.S)[1].split()
+    with private_redis(tmp_path) as url:
+        limited = url.replace("//", "//ringtrue:hunter2@")
+        async with connect_async(url) as admin, deciding(admin, Keys(), checksum()):
+            await admin.execute_command("ACL", "SETUSER", "ringtrue", "on", ">hunter2", *rights)
+            http = start(limited, "ringtrue", **receiver.settings).url
+            await receiver.until(len(await call(http)))
+            for path in ("/v1/calls", "/v1/calls/call", "/healthz"):
+                assert (await phones.get(http + path))[0] == 200
+            await start.stop()
+            refused = {each["object"] for each in await admin.acl_log()}
+    assert refused <= {"client", "client|setinfo"}  # which redis-py tries, and does without
