@@ -112,7 +112,8 @@ async def simulate(redis, keys, seed):
                 for entry_id, chunk in (unsent.pop(0) for _ in range(min(len(unsent), 8))):
                     message = {"msg": chunk.pack() if chunk else TICK}
                     await redis.xadd(keys.audio(0), message, id=entry_id)
-                if not owners or owners[-1].done() or (unsent and rng.random() < 0.3):
+                is_handover = unsent and (len(unsent) // 8 % 3 == 0 or rng.random() < 0.1)
+                if not owners or owners[-1].done() or is_handover:
                     if owners and rng.random() < 0.5:  # or it goes on, not knowing of the next
                         owners[-1].cancel()
                     token = rng.choice(["one", "other"])

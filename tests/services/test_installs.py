@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from urllib.request import urlopen
 
 import pytest
 
@@ -32,6 +33,8 @@ def test_an_install_runs_detect_and_up(tmp_path, source):
     [detected] = json_lines("detect", voice, **there)
     with up(**there) as running:
         *_, closed = json_lines("send", voice, "--redis", running.redis, **there)
+        with urlopen(f"{running.http}/page.js") as reply:
+            assert b"v1/stream" in reply.read()
 
     assert closed["verdict"] == detected["verdict"]
     assert closed["p_spoof"] == pytest.approx(detected["p_spoof"], abs=1e-3)
