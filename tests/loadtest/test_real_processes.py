@@ -30,12 +30,13 @@ def test_a_frozen_decider_and_killed_replicas_change_no_call(tmp_path):
     assert run["faults"][0]["worst_lag_ms"] > 3000  # the freeze did bite
 
 
+@pytest.fixture(scope="module")
+def capacity(tmp_path_factory):
+    return loadtest(tmp_path_factory.mktemp("capacity"))["capacity"]
+
+
 @pytest.mark.long
 class TestUnderLoad:
-    @pytest.fixture(scope="class")
-    def capacity(self, tmp_path_factory):
-        return loadtest(tmp_path_factory.mktemp("capacity"))["capacity"]
-
     def test_no_fault_defers_a_call_below_seventy_percent(self, tmp_path, capacity):
         flags = ("--calls", int(0.68 * capacity), "--seconds", 50 * len(FAULTS))
         flags += ("--up", f"--capacity {capacity}")
