@@ -5,15 +5,13 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from redis import RedisError
-
 from ringtrue.errors import RingtrueError
-from ringtrue.wire.connection import connect
 
 _START_SECONDS = 20
+_ATTEMPTS = 5
 _MAX_MEMORY = "2gb"
 
 
@@ -28,9 +26,25 @@ def private_redis(
             "Neither redis-server nor valkey-server is on PATH. Install one "
             "(apt install redis-server, or brew install redis), or give --redis URL."
         )
-    port, log = _free_port(preferred_port), folder / "redis.log"
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)]
+    command = [program, "--bind", "127.0.0.1", "--dir", str(folder)]
     command += ["--save", "", "--maxmemory", _MAX_MEMORY, *options]
+    log = folder / "redis.log"
+    # Redis cannot be handed a socket, so only starting it shows that a port is to be had.
+    for attempt in range(_ATTEMPTS):
+        port = preferred_port if preferred_port and not attempt else _unused_port()
+        url = f"redis://127.0.0.1:{port}"
+        with _running([*command, "--port", str(port)], log) as server:
+            if _listens(server, log):
+                yield url
+                return
+        if "Address already in use" not in log.read_text(errors="replace"):
+            break
+    last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise RingtrueError(f"The private Redis did not start ({last_words}). Give --redis URL.")
+
+
+@contextmanager
+def _running(command: Sequence[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
     # In a session of its own, Ctrl-C does not reach it before the deciders have handed over.
     with (
         log.open("wb") as output,
@@ -38,9 +52,7 @@ def private_redis(
         _watchdog(server.pid) as watchdog,
     ):
         try:
-            url = f"redis://127.0.0.1:{port}"
-            _wait_for(server, url, log)
-            yield url
+            yield server
         finally:
             watchdog.kill()
             server.kill()  # it has nothing to save
@@ -54,23 +66,16 @@ def _watchdog(pid: int) -> subprocess.Popen[bytes]:
     )
 
 
-def _free_port(preferred: int) -> int:
-    try:
-        with socket.create_server(("127.0.0.1", preferred)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError:
-        if not preferred:
-            raise
-        return _free_port(0)
+def _unused_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
-def _wait_for(server: subprocess.Popen[bytes], url: str, log: Path) -> None:
+def _listens(server: subprocess.Popen[bytes], log: Path) -> bool:
+    """By its log, since whatever answers on the port may be someone else's."""
     deadline = time.monotonic() + _START_SECONDS
-    with connect(url) as redis:
-        while server.poll() is None and time.monotonic() < deadline:
-            with suppress(RedisError):
-                if redis.info("server")["process_id"] == server.pid:
-                    return
-            time.sleep(0.05)
-    last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
-    raise RingtrueError(f"The private Redis did not start ({last_words}). Give --redis URL.")
+    while server.poll() is None and time.monotonic() < deadline:
+        if b"Ready to accept connections" in log.read_bytes():
+            return True
+        time.sleep(0.02)
+    return False
