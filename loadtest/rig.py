@@ -5,14 +5,15 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from select import select
 from tempfile import TemporaryDirectory
 from typing import IO
-from urllib.parse import urlsplit
 
 import psutil
 
+from loadtest.ports import reserve_port
 from ringtrue.errors import RingtrueError
 from ringtrue.wire.connection import connect
 from ringtrue_services.local.redis_server import private_redis
@@ -68,10 +69,11 @@ class Rig:
         self, folder: Path, flags: Sequence[str], log: IO[bytes] | None, persist: bool
     ) -> None:
         self.clusters: list[Cluster] = []
-        self._folder, self._flags, self._log = folder, flags, log
-        self._options = ("--appendonly", "yes") if persist else ()
+        self._flags, self._log = flags, log
+        options = ("--appendonly", "yes") if persist else ()
+        self._new_server = partial(private_redis, folder, reserve_port(), options)
         self._server = ExitStack()
-        self.url = self._server.enter_context(private_redis(folder, 0, self._options))
+        self.url = self._server.enter_context(self._new_server())
         self.redis = connect(self.url)
 
     def start_cluster(self, *flags: str) -> Cluster:
@@ -84,8 +86,7 @@ class Rig:
     def redis_killed(self) -> Iterator[None]:
         self._server.close()
         yield
-        port = urlsplit(self.url).port or 0
-        self._server.enter_context(private_redis(self._folder, port, self._options))
+        self._server.enter_context(self._new_server())
 
     def close(self) -> None:
         for cluster in self.clusters:

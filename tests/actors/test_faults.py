@@ -7,10 +7,10 @@ import subprocess
 import time
 from collections import Counter
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 import pytest
 
+from loadtest.ports import reserve_port
 from ringtrue.wire.connection import connect_async
 from ringtrue_actors.store.retention import Retention
 from ringtrue_services.local.redis_server import private_redis
@@ -49,13 +49,13 @@ def closings(events):
 
 async def test_redis_is_killed_and_comes_back_from_its_append_only_file(tmp_path, keys):
     chunks, options = interleaved(), ("--appendonly", "yes")
-    first = private_redis(tmp_path, 0, options)
+    first = private_redis(tmp_path, port := reserve_port(), options)
     url = first.__enter__()
     async with connect_async(url) as redis, deciding(redis, keys, checksum()):
         await publish(redis, keys, chunks[:250])
         first.__exit__(None, None, None)
         await asyncio.sleep(2.5)  # past the lease
-        with private_redis(tmp_path, urlsplit(url).port, options):
+        with private_redis(tmp_path, port, options):
             await redis.connection_pool.disconnect(inuse_connections=False)
             await publish(redis, keys, chunks[250:])
             assert_as_if_undisturbed(await until_closed(redis, keys, len(VOICES)))
@@ -132,14 +132,14 @@ async def test_past_the_limit_of_open_calls_new_ones_close_at_once(redis, keys):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-async def test_tls_and_the_documented_acl_are_enough(tmp_path, keys, unused_tcp_port, caplog):
+async def test_tls_and_the_documented_acl_are_enough(tmp_path, keys, caplog):
     key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
     make = "openssl req -x509 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*make.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)  # noqa: ASYNC221
-    tls = ("--tls-port", unused_tcp_port, "--tls-cert-file", cert, "--tls-key-file", key)
+    tls = ("--tls-port", port := reserve_port(), "--tls-cert-file", cert, "--tls-key-file", key)
     manual = (ROOT / "docs/reliability.md").read_text()
     rule = re.search(r"ACL SETUSER ringtrue on >PASSWORD (.*?)```", manual, re.S)[1]
-    url = f"rediss://ringtrue:hunter2@127.0.0.1:{unused_tcp_port}?ssl_ca_certs={cert}"
+    url = f"rediss://ringtrue:hunter2@127.0.0.1:{port}?ssl_ca_certs={cert}"
     with private_redis(tmp_path, 0, [*map(str, tls), "--tls-auth-clients", "no"]) as plain:
         async with connect_async(plain) as admin, connect_async(url) as redis:
             rights = rule.replace("{ringtrue}", f"{{{keys.namespace}}}").split()

@@ -4,9 +4,9 @@ from base64 import b64encode
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from loadtest.ports import reserve_port
 from tests.support import phones
 from tests.support.commands import refusal
-from tests.support.processes import free_port
 
 TOKEN, TWILIO = "the-api-token", "the-twilio-token"
 PUBLIC = "wss://calls.example.com/v1/twilio"
@@ -95,7 +95,7 @@ async def test_a_name_that_was_pointed_at_loopback_gets_nothing(start):
 
 
 async def test_audiosocket_admits_only_its_list(start):
-    start(audiosocket_port=(port := free_port()), audiosocket_allow=["192.0.2.0/24, 192.0.3.7"])
+    start(audiosocket_port=(port := reserve_port()), audiosocket_allow=["192.0.2.0/24, 192.0.3.7"])
     assert b"127.0.0.1 is not in --audiosocket-allow" in await phones.audiosocket_call(port, b"")
 
 

@@ -7,6 +7,7 @@ import uuid
 import numpy as np
 import pytest
 
+from loadtest.ports import reserve_port
 from ringtrue.audio import g711
 from ringtrue.audio.resample import resample
 from ringtrue.wire.entry import read_entry
@@ -15,7 +16,6 @@ from tests.support import phones
 from tests.support.data import needs_prompts
 from tests.support.deciders import PARTITIONS, eventually, until_closed
 from tests.support.engine import checksum, play, speech
-from tests.support.processes import free_port
 
 pytestmark = needs_prompts
 
@@ -69,7 +69,7 @@ async def test_frames_are_joined_and_a_pause_flushes_what_there_is(start, redis,
 
 @pytest.mark.parametrize("rate", phones.AUDIOSOCKET_KINDS)
 async def test_audiosocket_at_each_rate(start, decider, redis, keys, rate):
-    start(audiosocket_port=(port := free_port()))
+    start(audiosocket_port=(port := reserve_port()))
     call, samples = uuid.uuid4(), resample(speech(3), 8000, rate)
     assert (
         await phones.audiosocket_call(port, phones.audiosocket_frames(call, samples, rate)) == b""
@@ -80,7 +80,7 @@ async def test_audiosocket_at_each_rate(start, decider, redis, keys, rate):
 
 
 async def test_audiosocket_frames_may_be_split_anywhere(start, decider, redis, keys):
-    start(audiosocket_port=(port := free_port()))
+    start(audiosocket_port=(port := reserve_port()))
     await phones.audiosocket_call(
         port, phones.audiosocket_frames(uuid.uuid4(), speech(3), 8000), 47
     )

@@ -9,6 +9,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect, sync_playwright
 
+from loadtest.ports import reserve_port
 from ringtrue.audio import g711
 from ringtrue.audio.resample import resample
 from ringtrue.client import Client
@@ -17,7 +18,6 @@ from tests.support.commands import json_lines, up
 from tests.support.data import AUDIO, needs, needs_prompts
 from tests.support.deciders import eventually
 from tests.support.engine import speech
-from tests.support.processes import free_port
 
 pytestmark = needs_prompts
 
@@ -29,7 +29,7 @@ OUTCOME = ("verdict", "reason", "audio_seconds", "speech_seconds")
 @pytest.fixture(scope="module")
 def cluster():
     secrets = {"RINGTRUE_API_TOKEN": TOKEN, "RINGTRUE_TWILIO_AUTH_TOKEN": TWILIO}
-    flags = ("--audiosocket-port", port := free_port(), "--public-url", PUBLIC)
+    flags = ("--audiosocket-port", port := reserve_port(), "--public-url", PUBLIC)
     with up(*flags, "--backbone-replicas", 1, env=os.environ | secrets) as running:
         running.audiosocket = port
         yield running

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from loadtest.ports import reserve_port
 from ringtrue.wire.connection import connect_async
 from ringtrue_services.gateway import feed
 from ringtrue_services.gateway.uplink import Uplink
@@ -16,7 +17,6 @@ from tests.support import phones
 from tests.support.data import needs_prompts
 from tests.support.deciders import deciding, events, eventually, until_closed
 from tests.support.engine import always, checksum, play, silence, speech
-from tests.support.processes import free_port
 
 pytestmark = needs_prompts
 
@@ -89,7 +89,7 @@ async def test_a_malformed_frame_closes_that_socket_with_the_cause(start, decide
     ],
 )
 async def test_a_malformed_audiosocket_frame_gets_an_error_frame(start, decider, data, cause):
-    start(audiosocket_port=(port := free_port()))
+    start(audiosocket_port=(port := reserve_port()))
     answer = await phones.audiosocket_call(port, data)
     assert (answer[0], cause in answer) == (0xFF, True)
 
@@ -149,7 +149,7 @@ async def test_a_request_that_never_comes_whole_is_not_waited_for(start, monkeyp
 async def test_a_socket_that_drops_ends_its_call_once_and_leaves_nothing(
     start, clearing, redis, keys
 ):
-    url, drain = start(audiosocket_port=(port := free_port()))
+    url, drain = start(audiosocket_port=(port := reserve_port()))
     gateway = drain.__self__
     tasks = asyncio.all_tasks(gateway._loop)
     async with phones.socket_to(url, "/v1/stream") as socket:
@@ -211,7 +211,7 @@ async def test_an_outage_of_redis_is_ridden_out_up_to_the_buffer(
 ):
     options = ("--appendonly", "yes", "--appendfsync", "always")
     with ExitStack() as server:
-        url = server.enter_context(private_redis(tmp_path, 0, options))
+        url = server.enter_context(private_redis(tmp_path, port := reserve_port(), options))
         async with (
             connect_async(url) as redis,
             deciding(redis, keys, always(-9)),
@@ -224,7 +224,7 @@ async def test_an_outage_of_redis_is_ridden_out_up_to_the_buffer(
             await socket.send('{"event": "end"}')
             await asyncio.sleep(3)
             _, metrics = await phones.get(gateway.url + "/metrics")
-            server.enter_context(private_redis(tmp_path, urlsplit(url).port, options))
+            server.enter_context(private_redis(tmp_path, port, options))
             *_, closed = [json.loads(each) async for each in socket]
             assert sum(event.event == "closed" for event in await events(redis, keys)) == 1
     assert (closed["reason"], closed["lost_chunks"]) == (outcome, 0)

@@ -14,13 +14,14 @@ import psutil
 import pytest
 import yaml
 
+from loadtest.ports import reserve_port
 from ringtrue.backbones.catalog import backbone_spec, find_weights
 from ringtrue.decision.calibration_files import write_calibration
 from ringtrue_services.local.ray_runtime import confining_environment
 from tests.support.data import ROOT, model_dir
 from tests.support.engine import calibration
 from tests.support.manifests import container, serve_config
-from tests.support.processes import free_port, running, wait_until
+from tests.support.processes import running, wait_until
 
 LOOPBACK = "127.0.0.1"
 
@@ -54,7 +55,8 @@ def installation():
             return stack.enter_context(running(command, folder / f"{log}.log", **options))
 
         redis = start_redis(start)
-        replicas, exporters, gateway = free_port(5), [free_port(), free_port()], free_port()
+        replicas, gateway = reserve_port(5), reserve_port()
+        exporters = [reserve_port(), reserve_port()]
         variables = pod_variables(folder, redis, replicas)
         ray, dashboard, agent = start_ray(start, folder, variables)
         for port in exporters:
@@ -62,7 +64,7 @@ def installation():
             start(command, f"exporter-{port}", RINGTRUE_REDIS=redis)
         command = [*container("cpu", "gateway")["command"], "--host", LOOPBACK, "--port", gateway]
         start(command, "gateway", RINGTRUE_REDIS=redis, RINGTRUE_API_TOKEN=secrets.token_hex())
-        deploy(dashboard, variables["RAY_AUTH_TOKEN"])
+        deploy(ray, dashboard, variables["RAY_AUTH_TOKEN"])
         prometheus = start_prometheus(
             start, folder, [*exporters, gateway, *range(replicas, replicas + 5)]
         )
@@ -76,7 +78,7 @@ def installation():
 
 
 def start_redis(start):
-    port, password = free_port(), secrets.token_hex()
+    port, password = reserve_port(), secrets.token_hex()
     shell, flag, script = container("cpu", "redis")["command"]
     script = script.replace("/etc/redis", str(ROOT / "k8s/redis"))
     start(
@@ -104,23 +106,24 @@ def pod_variables(folder, redis, first_metrics_port):
 
 
 def start_ray(start, folder, variables):
-    dashboard, agent = free_port(), free_port()
-    command = f"""ray start --head --block --node-ip-address={LOOPBACK} --port={free_port()}
+    dashboard, agent = reserve_port(), reserve_port()
+    command = f"""ray start --head --block --node-ip-address={LOOPBACK} --port={reserve_port()}
         --dashboard-host={LOOPBACK} --dashboard-port={dashboard} --temp-dir={folder}/ray
-        --dashboard-agent-listen-port={agent} --ray-client-server-port={free_port()}
+        --dashboard-agent-listen-port={agent} --ray-client-server-port={reserve_port()}
         --min-worker-port=0 --max-worker-port=0 --no-monitor
         --num-cpus=4 --object-store-memory=268435456 --resources={{"decider":2,"backbone":2}}"""
     ray = start(command.split(), "ray", **variables)
     return ray, f"http://{LOOPBACK}:{dashboard}", f"http://{LOOPBACK}:{agent}"
 
 
-def deploy(dashboard, token):
+def deploy(ray, dashboard, token):
     """As KubeRay does."""
-    config = serve_config("cpu") | {"http_options": {"host": LOOPBACK, "port": free_port()}}
+    config = serve_config("cpu") | {"http_options": {"host": LOOPBACK, "port": reserve_port()}}
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     body = json.dumps(config).encode()
     request = Request(f"{dashboard}/api/serve/applications/", body, headers, method="PUT")
-    wait_until(lambda: urlopen(request).close() is None)
+    wait_until(lambda: ray.poll() is not None or urlopen(request).close() is None)
+    assert ray.poll() is None, "Ray ended: see ray.log"
 
 
 def start_prometheus(start, folder, ports):
@@ -130,7 +133,7 @@ def start_prometheus(start, folder, ports):
     targets = [f"{LOOPBACK}:{port}" for port in ports]
     config["scrape_configs"][0]["static_configs"] = [{"targets": targets}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-    address = f"{LOOPBACK}:{free_port()}"
+    address = f"{LOOPBACK}:{reserve_port()}"
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     start(["prometheus", *flags, f"--web.listen-address={address}"], "prometheus")
     return f"http://{address}"

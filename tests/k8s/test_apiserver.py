@@ -11,9 +11,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from loadtest.ports import reserve_port
 from tests.support.data import needs
 from tests.support.manifests import OVERLAYS, objects, pods, rendered
-from tests.support.processes import free_port, running, wait_until
+from tests.support.processes import running, wait_until
 
 pytestmark = [
     pytest.mark.long,
@@ -25,7 +26,7 @@ APPLY = ("apply", "--server-side", "--validate=strict", "--warnings-as-errors", 
 
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory):
-    folder, token, port = tmp_path_factory.mktemp("kube"), secrets.token_hex(), free_port(3)
+    folder, token, port = tmp_path_factory.mktemp("kube"), secrets.token_hex(), reserve_port(3)
     clients, peers = (f"http://127.0.0.1:{port + n}" for n in (1, 2))
     (folder / "tokens").write_text(f"{token},admin,1,system:masters\n")
     subprocess.run(["openssl", "genrsa", "-out", folder / "key"], check=True)

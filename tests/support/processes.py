@@ -1,21 +1,10 @@
 """Other people's servers, on loopback, for the length of a block."""
 
-import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import psutil
-
-
-def free_port(count=1):
-    """The first of `count` in a row."""
-    while True:
-        with suppress(OSError), ExitStack() as held:
-            first = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for port in range(first + 1, first + count):
-                held.enter_context(socket.create_server(("127.0.0.1", port)))
-            return first
 
 
 @contextmanager
