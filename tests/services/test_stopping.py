@@ -21,6 +21,21 @@ with private_redis(pathlib.Path(sys.argv[1])) as url:
     print(url, flush=True)
     time.sleep(60)
 """
+TOLD_THRICE_AT_ONCE = """
+import signal, time
+from ringtrue_services.local.interrupts import interrupt_once
+
+interrupt_once()
+signal.pthread_sigmask(signal.SIG_BLOCK, ways := {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+for way in ways:
+    signal.raise_signal(way)
+try:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ways)
+    time.sleep(60)
+except KeyboardInterrupt:
+    signal.raise_signal(signal.SIGINT)
+    print("cleaned up")
+"""
 
 
 def survivors(session):
@@ -58,6 +73,11 @@ def test_ctrl_c_leaves_nothing_behind():
             os.killpg(running.process.pid, signal.SIGINT)
 
         assert_stops_cleanly(running.process, press_twice)
+
+
+def test_signals_that_arrive_together_are_one_interrupt():
+    done = subprocess.run([sys.executable, "-c", TOLD_THRICE_AT_ONCE], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"cleaned up\n", b"")
 
 
 def test_sigterm_hands_the_partitions_back_and_leaves_the_users_redis(redis_url, keys):

@@ -1,5 +1,6 @@
 """Every way of being told to stop is one KeyboardInterrupt, so that clean-up runs to its end."""
 
+import atexit
 import signal
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -17,5 +18,8 @@ def ignore_interrupts() -> None:
 
 
 def _interrupt(*_: object) -> None:
-    ignore_interrupts()
+    # Python complains of a signal that is ignored after it has arrived, as two at once would be.
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+    atexit.register(ignore_interrupts)  # on its way out, Python drops its own handlers
     raise KeyboardInterrupt
