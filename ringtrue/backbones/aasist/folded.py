@@ -5,23 +5,28 @@ from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv1d, pad, selu
+from torch.nn.functional import pad, selu
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ringtrue.backbones.aasist.encoder import FrontEnd, ResidualBlock
+from ringtrue.backbones.aasist.encoder import TAPS, FrontEnd, ResidualBlock
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 _LOG2_E = math.log2(math.e)
+_MIDDLE = TAPS // 2
 
 
 class FoldedFrontEnd(nn.Module):
     def __init__(self, front_end: FrontEnd) -> None:
         super().__init__()
-        self.filters = nn.Buffer(front_end.filters)
+        # The filters are symmetric, so samples that meet equal taps are added first.
+        halves = front_end.filters[:, 0, : _MIDDLE + 1].clone()
+        halves[:, _MIDDLE] /= 2
+        self.halves = nn.Buffer(halves)
         self.norm = deepcopy(front_end.norm)
 
     def forward(self, samples: Tensor) -> Tensor:
-        bands = conv1d(samples.unsqueeze(1), self.filters).abs_()
+        delayed = samples.unfold(1, samples.shape[1] - TAPS + 1, 1)
+        bands = (self.halves @ (delayed[:, : _MIDDLE + 1] + delayed[:, _MIDDLE:].flip(1))).abs_()
         envelopes = _max_of_threes(_max_of_threes(bands, dim=1), dim=2)
         return selu(self.norm(envelopes.unsqueeze(1)))
 
