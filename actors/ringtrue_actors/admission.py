@@ -28,27 +28,23 @@ _WORTH_SHEDDING = 0.1
 class Admission:
     def __init__(self, capacity: float, max_open_calls: int) -> None:
         """`capacity` is the whole cluster's, in calls that never stop speaking."""
-        self._capacity = self._limit = capacity
+        self._capacity = self.limit = capacity
         self._max_open_calls = max_open_calls
         self._load = 0.0
         self._open_calls = 0
         self._now = self._rush_until = self._shed_at = -math.inf
         self._behind: deque[tuple[float, float]] = deque()
 
-    @property
-    def limit(self) -> float:
-        return self._limit
-
     def resize(self, capacity: float) -> None:
         if capacity != self._capacity:
-            share = self._limit / self._capacity if math.isfinite(self._capacity) else 1
-            self._capacity, self._limit = capacity, max(1.0, share * capacity)
+            share = self.limit / self._capacity if math.isfinite(self._capacity) else 1
+            self._capacity, self.limit = capacity, max(1.0, share * capacity)
 
     def admit(self) -> Welcome:
         if self._open_calls >= self._max_open_calls:
             return Welcome.CLOSE
         self._open_calls += 1
-        if self._load + 1 > self._limit and self._in_rush:
+        if self._load + 1 > self.limit and self._in_rush:
             self._rush_until = self._now + _RUSH_SECONDS  # on time, but only thanks to this
             return Welcome.DEFER
         self._load += 1
@@ -65,13 +61,13 @@ class Admission:
         is_outage = is_unanswered or elapsed > _FAR_BEHIND_SECONDS
         is_stuck = self._is_stuck(0 if is_outage else own.lag_seconds)
         if is_stuck:
-            self._limit = max(1.0, _RELIEVED * min(self._limit, self._load))
+            self.limit = max(1.0, _RELIEVED * min(self.limit, self._load))
         elif not is_outage:
             self._move_limit(elapsed, is_late=is_late)
-        if self._load + 1 > self._limit * (1 if is_late else _TOLERATED):
+        if self._load + 1 > self.limit * (1 if is_late else _TOLERATED):
             if not self._in_rush:
                 message = "Turning new calls away: the load is %.0f, its limit %.0f, the lag %.1f s"
-                logger.warning(message, self._load, self._limit, own.lag_seconds)
+                logger.warning(message, self._load, self.limit, own.lag_seconds)
             self._rush_until = now + _RUSH_SECONDS
         if is_stuck:
             return own.load * (1 - _RELIEVED)
@@ -84,14 +80,14 @@ class Admission:
     def _move_limit(self, elapsed: float, *, is_late: bool) -> None:
         if not is_late:
             # Past the capacity only as far as the load has shown to be carried.
-            shown = max(self._capacity, self._limit, _TOLERATED * self._load)
-            self._limit = min(shown, self._limit * (1 + _RECOVERY_A_SECOND * elapsed))
+            shown = max(self._capacity, self.limit, _TOLERATED * self._load)
+            self.limit = min(shown, self.limit * (1 + _RECOVERY_A_SECOND * elapsed))
         elif self._in_rush:
-            least = min(self._limit, max(1.0, _LEAST_SHARE * self._capacity))
-            self._limit = max(least, self._limit * (1 - _RETREAT_A_SECOND * elapsed))
+            least = min(self.limit, max(1.0, _LEAST_SHARE * self._capacity))
+            self.limit = max(least, self.limit * (1 - _RETREAT_A_SECOND * elapsed))
 
     def _excess(self, own: Standing) -> float:
-        carried = max(self._capacity, self._limit)
+        carried = max(self._capacity, self.limit)
         if own.lag_seconds < _FAR_BEHIND_SECONDS or self._load <= _TOLERATED * carried:
             return 0.0
         if self._now < self._shed_at + _FAR_BEHIND_SECONDS:  # the others' relief is not in yet

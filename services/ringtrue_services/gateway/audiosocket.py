@@ -37,8 +37,8 @@ async def serve_audiosocket(
             await _speak(_frames(reader, connection), connection)
     except RefusedError as refusal:
         board.note_refusal("audiosocket", refusal, connection.feed if connection else None)
-        cause = f"{refusal.cause.label}: {refusal}".encode()
-        writer.write(_HEADER.pack(_ERROR, len(cause)) + cause)
+        reason = refusal.reason()
+        writer.write(_HEADER.pack(_ERROR, len(reason)) + reason)
     finally:
         writer.close()
 

@@ -33,6 +33,9 @@ class RefusedError(Exception):
         super().__init__(detail)
         self.cause = cause
 
+    def reason(self) -> bytes:
+        return f"{self.cause.label}: {self}".encode()
+
     def body(self) -> dict[str, str]:
         return {"event": "error", "cause": self.cause.label, "detail": str(self)}
 

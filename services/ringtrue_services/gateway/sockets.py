@@ -58,5 +58,5 @@ async def _deny(socket: WebSocket, refusal: RefusedError) -> None:
 
 
 async def _close_for(socket: WebSocket, refusal: RefusedError) -> None:
-    reason = f"{refusal.cause.label}: {refusal}".encode()[:_REASON_BYTES].decode(errors="ignore")
+    reason = refusal.reason()[:_REASON_BYTES].decode(errors="ignore")
     await socket.close(refusal.cause.websocket, reason)

@@ -19,7 +19,7 @@ from ringtrue.wire.keys import Keys, partition_of
 logger = logging.getLogger(__name__)
 
 # Well under the minute that a call may run ahead, as one that began in the outage will seem to.
-MOST_SECONDS_A_CALL = 30
+_MOST_SECONDS_A_CALL = 30
 _MOST_BYTES = 256 << 20
 _BATCH = 256
 _PACE_SECONDS = 0.01
@@ -56,7 +56,7 @@ class Uplink:
     async def has_room(self, key: CallKey) -> bool:
         """It waits a little, which slows a sender that is merely quicker than Redis."""
         return await self._until(
-            lambda: not self.is_full and self._milliseconds[key] < 1000 * MOST_SECONDS_A_CALL,
+            lambda: not self.is_full and self._milliseconds[key] < 1000 * _MOST_SECONDS_A_CALL,
             _ROOM_SECONDS,
         )
 

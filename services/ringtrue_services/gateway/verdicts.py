@@ -44,8 +44,8 @@ def verdict_routes(redis: Redis, keys: Keys, follower: Follower) -> APIRouter:
                     while not isinstance(found, Event):
                         await events.get()
                         found = await read_verdict(redis, keys, call_id)
-        # Its stream may have opened in the meantime, which no event tells of.
-        found = found or await read_verdict(redis, keys, call_id)
+        if found is None and wait:  # its stream may have opened since, which no event tells of
+            found = await read_verdict(redis, keys, call_id)
         if found is None:
             raise HTTPException(404, "No audio of this call has been heard, or it is too long ago.")
         return found

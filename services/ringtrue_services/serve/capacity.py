@@ -10,8 +10,6 @@ _HEADROOM = 0.9
 
 @dataclass(frozen=True)
 class Resources:
-    """At full scale."""
-
     backbones: int
     deciders: int
     cores: float
