@@ -55,7 +55,7 @@ class AsyncClient:
 
 
 class AsyncOutgoingCall:
-    """As a context manager, it ends the call on the way out."""
+    """As a context manager, it ends the call on the way out; an exception cuts it short."""
 
     def __init__(self, client: AsyncClient, chunker: Chunker, opened_after: str) -> None:
         self._client = client
@@ -66,16 +66,17 @@ class AsyncOutgoingCall:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        await self.end()
+    async def __aexit__(self, exception: object, *_: object) -> None:
+        await self.end(cut_short=exception is not None)
 
     async def send(self, audio: bytes, offset_ms: float | None = None) -> None:
         for entry in self._chunker.entries(audio, offset_ms):
             await self._client._append(self._chunker.stream, entry)
 
-    async def end(self) -> None:
+    async def end(self, *, cut_short: bool = False) -> None:
+        """A call that is cut short, with the caller perhaps still there, is not cleared."""
         if not self._chunker.ended:
-            await self._client._append(self._chunker.stream, self._chunker.last_entry())
+            await self._client._append(self._chunker.stream, self._chunker.last_entry(cut_short))
             self._chunker.ended = True
 
     def events(self, timeout: float | None = None) -> AsyncIterator[Event]:

@@ -52,7 +52,7 @@ class Client:
 
 
 class OutgoingCall:
-    """As a context manager, it ends the call on the way out."""
+    """As a context manager, it ends the call on the way out; an exception cuts it short."""
 
     def __init__(self, client: Client, chunker: Chunker, opened_after: str) -> None:
         self._client = client
@@ -63,16 +63,17 @@ class OutgoingCall:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.end()
+    def __exit__(self, exception: object, *_: object) -> None:
+        self.end(cut_short=exception is not None)
 
     def send(self, audio: bytes, offset_ms: float | None = None) -> None:
         for entry in self._chunker.entries(audio, offset_ms):
             self._client._append(self._chunker.stream, entry)
 
-    def end(self) -> None:
+    def end(self, *, cut_short: bool = False) -> None:
+        """A call that is cut short, with the caller perhaps still there, is not cleared."""
         if not self._chunker.ended:
-            self._client._append(self._chunker.stream, self._chunker.last_entry())
+            self._client._append(self._chunker.stream, self._chunker.last_entry(cut_short))
             self._chunker.ended = True
 
     def events(self, timeout: float | None = None) -> Iterator[Event]:

@@ -42,9 +42,9 @@ class Chunker:
             for at in range(0, len(audio), MAX_AUDIO_BYTES)
         ]
 
-    def last_entry(self) -> dict[Any, Any]:
+    def last_entry(self, cut_short: bool) -> dict[Any, Any]:
         """The same each time, so that a failed `end` can be tried again."""
-        return {FIELD: self._chunk(b"", end=True).pack()}
+        return {FIELD: self._chunk(b"", end=True, unusable=cut_short).pack()}
 
     def _entry(self, audio: bytes, **fields: object) -> dict[Any, Any]:
         if self.ended:

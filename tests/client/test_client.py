@@ -2,6 +2,7 @@ import asyncio
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import msgpack
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from ringtrue.client import AsyncClient, Client, RingtrueError
 from ringtrue.wire.chunk import MAX_AUDIO_BYTES
 from tests.support.data import needs_prompts
-from tests.support.deciders import deciding
+from tests.support.deciders import deciding, until_closed
 from tests.support.engine import always, speech
 
 PCM = {"encoding": "pcm16", "sample_rate": 8000}
@@ -44,6 +45,24 @@ async def test_the_blocking_client_sees_a_decision_before_the_call_ends(redis, r
         decision, first, second = await asyncio.to_thread(make_call)
     assert (decision.verdict, second.event) == ("spoof", "closed")
     assert decision == first
+
+
+@needs_prompts
+async def test_an_exception_does_not_end_a_call_as_cleared(redis, redis_url, keys):
+    def make_call():
+        with Client(redis_url, keys.namespace) as client, client.call("a", **PCM) as call:
+            call.send(speech(4).tobytes())
+            raise OSError
+
+    async with deciding(redis, keys, always(-9)), AsyncClient(redis_url, keys.namespace) as client:
+        with suppress(OSError):
+            await asyncio.to_thread(make_call)
+        with suppress(OSError):
+            async with await client.call("b", **PCM) as call:
+                await call.send(speech(4).tobytes())
+                raise OSError
+        found = await until_closed(redis, keys, 2)
+    assert [event.reason for event in found if event.event == "closed"] == ["bad_audio"] * 2
 
 
 async def test_audio_past_the_chunk_limit_is_split(redis, redis_url, keys):
