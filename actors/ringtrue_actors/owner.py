@@ -86,7 +86,8 @@ class Owner:
                 line.resume(OPEN_LINE.unpack(checkpoint))
             except UnreadableCheckpointError as error:
                 logger.error("Cannot read a checkpoint: %s", error, extra=key._asdict())
-                line.resume_blind(self._now)
+                line.resume_blind(self._now, error.gist)
+            if line.events:
                 self._tell(key, None)
         await self._catch_up()
         self._inbox.read_to = self._now.entry_id.encode()

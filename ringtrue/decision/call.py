@@ -45,6 +45,14 @@ class CallState:
     lost_chunks: int = 0
     skipping_since: float | None = None
     tells_progress: bool = False
+    never_cleared: Reason | None = None
+    """Why some of its speech went unheard. It can still be found to be a spoof."""
+
+    @property
+    def outcome(self) -> Finding:
+        if self.never_cleared and self.finding.verdict == Verdict.BONAFIDE:
+            return self.finding.deferred(self.never_cleared)
+        return self.finding
 
     @property
     def skipped_seconds(self) -> float:
@@ -82,12 +90,10 @@ class Call:
         reviewable = state.finding.verdict != Verdict.SPOOF and (
             state.evidence is not None or state.finding.reason in _OPEN_TO_REVIEW
         )
+        call = cls(detector, state, outbox)
         if provenance != state.provenance and reviewable:
-            state.provenance = provenance
-            state.finding = Finding(reason=Reason.MODEL_CHANGED)
-            state.evidence = Evidence(Prefix.behind(detector.gate), finding=state.finding)
-            state.listening_since = state.timeline.received_seconds
-        return cls(detector, state, outbox)
+            call._start_again(provenance)
+        return call
 
     def hear(self, samples: Pcm, rate: int, offset_ms: float | None = None) -> Work[None]:
         self.state.timeline.add(len(samples), rate, offset_ms)
@@ -99,8 +105,15 @@ class Call:
         if self.state.evidence:
             self._settle(self.state.finding.deferred(reason), self.state.timeline.seconds)
 
+    def never_clear(self, reason: Reason) -> None:
+        """Listen on, but give no `bonafide`, since a fraudster could speak in what went unheard."""
+        state = self.state
+        if state.evidence and not state.never_cleared:
+            state.never_cleared = reason
+            self._withdraw_clearance()
+
     def skip_the_rest(self, reason: Reason) -> None:
-        """A `bonafide` lapses with this, since a fraudster could speak in what goes unheard."""
+        """Stop listening to save work."""
         if self.state.evidence:
             self.state.skipping_since = self.state.timeline.received_seconds
             self.defer(reason)
@@ -110,6 +123,23 @@ class Call:
         if evidence := state.evidence:
             yield from self._listen(evidence, evidence.prefix.listener.finish(), last=True)
         self._emit("closed", state.timeline.seconds)
+
+    def _start_again(self, provenance: Provenance) -> None:
+        """With the speech of the current window, some of which has not been scored."""
+        state, prefix = self.state, Prefix.behind(self._detector.gate)
+        if state.evidence and provenance.gate == state.provenance.gate:
+            prefix = Prefix(state.evidence.prefix.listener, state.evidence.prefix.speech)
+        else:
+            state.listening_since = state.timeline.received_seconds
+            if state.evidence and len(state.evidence.prefix.speech):
+                state.never_cleared = Reason.MODEL_CHANGED
+        state.provenance, state.finding = provenance, Finding(reason=Reason.MODEL_CHANGED)
+        state.evidence = Evidence(prefix, finding=state.finding)
+        self._withdraw_clearance()
+
+    def _withdraw_clearance(self) -> None:
+        if self.state.announced == (Verdict.BONAFIDE, Reason.CONFIDENT):
+            self._announce(self.state.timeline.seconds)
 
     def _listen(
         self, evidence: Evidence, blocks: Iterable[Pcm | Sounding], last: bool = False
@@ -148,13 +178,13 @@ class Call:
         self._announce(position)
 
     def _announce(self, position: float) -> None:
-        news = (self.state.finding.verdict, self.state.finding.reason)
+        news = (self.state.outcome.verdict, self.state.outcome.reason)
         if news != self.state.announced:
             self.state.announced = news
             self._emit("decision", position)
 
     def _emit(self, kind: Kind, position: float) -> None:
-        state, finding = self.state, self.state.finding
+        state, finding = self.state, self.state.outcome
         state.revision += kind != "progress"
         identity = repr((*state.key, state.origin, state.revision))
         identity += repr(position) if kind == "progress" else ""

@@ -80,8 +80,11 @@ class Evidence:
             judge.weigh_step(rule, log_odds, fills_window=is_whole)
         if judge.verdict is not Verdict.DEFERRED:
             reason = Reason.CONFIDENT
+        elif len(judge.steps) == rule.k:
+            reason = Reason.UNCERTAIN
         else:
-            reason = Reason.UNCERTAIN if len(judge.steps) == rule.k else Reason.TOO_SHORT
+            was_cut = self.finding.reason is Reason.MODEL_CHANGED
+            reason = Reason.MODEL_CHANGED if was_cut else Reason.TOO_SHORT
         seconds = (self.prefix.earlier + length) / SAMPLE_RATE
         self.finding = Finding(judge.verdict, reason, rule.p_spoof(log_odds), seconds)
         self.decided |= reason is Reason.CONFIDENT or judge.windows_heard > 0

@@ -5,13 +5,15 @@ stream's entry ids, so a replay waits, gives up and closes at exactly the same p
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ringtrue.audio.decoder import Decoder
 from ringtrue.decision.call import Call, CallState
 from ringtrue.decision.detector import Detector
+from ringtrue.decision.gist import Gist
+from ringtrue.decision.losses import Losses
 from ringtrue.decision.sequencer import Released, Sequencer
 from ringtrue.decision.work import Work
 from ringtrue.wire.chunk import MAX_AHEAD_SECONDS, CallKey, Chunk
@@ -57,7 +59,8 @@ def unix_ms_of(entry_id: str) -> int:
 class Closure:
     unix_ms: int
     next_seq: int
-    by_sender: bool
+    is_final: bool
+    """Or it closed idle, and more audio is a new call."""
 
 
 @dataclass
@@ -70,6 +73,7 @@ class OpenLine:
     """None until the first chunk is released, since that names the calibration."""
 
     is_promised_more: bool = False
+    losses: Losses = field(default_factory=Losses)
 
 
 class Line:
@@ -97,10 +101,14 @@ class Line:
         if stored.call:
             Call.resume(self._detector, stored.call, self.events)
 
-    def resume_blind(self, now: Moment) -> None:
+    def resume_blind(self, now: Moment, gist: Gist | None) -> None:
         """Go on with a call whose stored state cannot be read, so that it still gets its events."""
-        self.open = OpenLine(now.entry_id, now.clock + self._waits.idle_ms, Sequencer())
-        self.defer(Reason.INTERNAL_ERROR)
+        origin, next_seq = (gist.origin, gist.next_seq) if gist else (now.entry_id, 0)
+        self.open = OpenLine(origin, now.clock + self._waits.idle_ms, Sequencer(next_seq))
+        call = self._call(self.open)
+        if gist:
+            gist.restore(call.state)
+        call.defer(Reason.INTERNAL_ERROR)
 
     @property
     def deadline(self) -> int | None:
@@ -117,7 +125,10 @@ class Line:
         assert self.open
         self.open.idle_at = now.clock + (chunk.next_within_ms or self._waits.idle_ms)
         self.open.is_promised_more = bool(chunk.next_within_ms)
-        self.open.sequencer.add(chunk, now.clock + self._waits.reorder_ms)
+        if not self.open.sequencer.add(chunk, now.clock + self._waits.reorder_ms):
+            self.open.losses.note_dropped(chunk, now.clock)
+            if self.open.call and self.open.losses.is_dropping_live_audio(now.clock):
+                self._call(self.open).never_clear(Reason.BAD_AUDIO)
         yield from self.advance(now)
 
     def advance(self, now: Moment) -> Work[None]:
@@ -125,21 +136,21 @@ class Line:
             return
         for released in line.sequencer.release(now.clock):
             welcome = Welcome.LISTEN if line.call else self._admit()
-            self.shed |= welcome is not Welcome.LISTEN
-            yield from self._play(line, released, now)
+            yield from self._play(line, released, now, welcome)
             if welcome is Welcome.CLOSE:
-                line.sequencer.next_seq = _PAST_ANY_SEQ  # all that follows is dropped as a repeat
-                yield from self._close(line, now, by_sender=True)
+                yield from self._cut_off(line, now)
                 return
             if released.chunk.end:
-                yield from self._close(line, now, by_sender=True)
+                yield from self._close(line, now, is_final=True)
                 for held in line.sequencer.held:
                     self._reject(held.chunk)
                 return
         if line.idle_at <= now.clock and not line.sequencer.held:
             if line.is_promised_more:  # its sender is gone, and the caller may not be
                 self.defer(Reason.BAD_AUDIO)
-            yield from self._close(line, now, by_sender=False)
+                yield from self._cut_off(line, now)
+            else:
+                yield from self._close(line, now, is_final=False)
 
     def defer(self, reason: Reason) -> None:
         if self.open:
@@ -150,7 +161,9 @@ class Line:
         closure = self.closure
         if closure and now.unix_ms - closure.unix_ms < STAYS_CLOSED_MS:
             is_repeat = chunk.seq < closure.next_seq
-            if closure.by_sender:
+            if closure.next_seq == _PAST_ANY_SEQ:  # for as long as its sender keeps on
+                self.closure = replace(closure, unix_ms=now.unix_ms)
+            if closure.is_final:
                 if not is_repeat:
                     self._reject(chunk)
                 return False
@@ -161,13 +174,20 @@ class Line:
         self.open = OpenLine(now.entry_id, now.clock + self._waits.idle_ms, Sequencer(first_seq))
         return True
 
-    def _play(self, line: OpenLine, released: Released, now: Moment) -> Work[None]:
+    def _play(
+        self, line: OpenLine, released: Released, now: Moment, welcome: Welcome
+    ) -> Work[None]:
         chunk = released.chunk
         call = self._call(line, chunk.calibration)
         if call.state.meta is None:
             call.state.meta = chunk.meta
         call.state.tells_progress |= chunk.progress
         call.state.lost_chunks += released.lost_before
+        if welcome is not Welcome.LISTEN:
+            call.skip_the_rest(Reason.OVERLOADED)
+        if line.losses.is_long_gap(released.lost_before):
+            call.never_clear(Reason.BAD_AUDIO)
+        line.losses.note_heard(chunk)
         if chunk.unusable or (released.lost_before and line.decoder.splits_samples):
             call.defer(Reason.BAD_AUDIO)
         elif chunk.audio and chunk.encoding and chunk.sample_rate:
@@ -181,10 +201,15 @@ class Line:
                 call.skip_the_rest(Reason.TOO_FAST)
             yield from call.hear(samples, chunk.sample_rate, chunk.offset_ms)
 
-    def _close(self, line: OpenLine, now: Moment, *, by_sender: bool) -> Work[None]:
+    def _cut_off(self, line: OpenLine, now: Moment) -> Work[None]:
+        """Close a call whose sender may go on. All that follows is dropped as a repeat."""
+        line.sequencer.next_seq = _PAST_ANY_SEQ
+        yield from self._close(line, now, is_final=True)
+
+    def _close(self, line: OpenLine, now: Moment, *, is_final: bool) -> Work[None]:
         yield from self._call(line).end()
         self.open, self.shed = None, False
-        self.closure = Closure(now.unix_ms, line.sequencer.next_seq, by_sender)
+        self.closure = Closure(now.unix_ms, line.sequencer.next_seq, is_final)
 
     def _call(self, line: OpenLine, calibration: str | None = None) -> Call:
         if line.call:

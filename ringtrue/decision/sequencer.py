@@ -30,10 +30,13 @@ class Sequencer:
         """When the wait for a missing chunk runs out."""
         return min((held.until for held in self.held), default=None)
 
-    def add(self, chunk: Chunk, wait_until: int) -> None:
-        if chunk.seq >= self.next_seq and all(chunk.seq != held.chunk.seq for held in self.held):
-            self.held.append(Held(chunk, wait_until))
-            self.held.sort(key=lambda held: held.chunk.seq)
+    def add(self, chunk: Chunk, wait_until: int) -> bool:
+        """Return whether it was taken, and not dropped as a repeat."""
+        if chunk.seq < self.next_seq or any(chunk.seq == held.chunk.seq for held in self.held):
+            return False
+        self.held.append(Held(chunk, wait_until))
+        self.held.sort(key=lambda held: held.chunk.seq)
+        return True
 
     def release(self, now: int) -> Iterator[Released]:
         while self.held and (self.held[0].chunk.seq == self.next_seq or self._gives_up(now)):

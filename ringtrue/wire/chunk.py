@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, JsonValue, StrictBytes, field_validator, 
 
 MAX_AUDIO_BYTES = 1 << 20
 MAX_META_BYTES = 4096
+MAX_META_DEPTH = 32  # a few hundred levels cannot be written as JSON
 MAX_ID_LENGTH = 256
 MAX_AHEAD_SECONDS = 60
 MIN_RATE, MAX_RATE = 8_000, 48_000
@@ -43,6 +44,11 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
     def key(self) -> CallKey:
         return CallKey(self.call_id, self.stream_id)
 
+    @property
+    def seconds(self) -> float:
+        width = 2 if self.encoding == "pcm16" else 1
+        return len(self.audio) / width / self.sample_rate if self.audio and self.sample_rate else 0
+
     def pack(self) -> bytes:
         packed: bytes = msgpack.packb(self.model_dump(exclude_defaults=True))
         return packed
@@ -56,6 +62,8 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
             raise ValueError("should hold no integer of more than 64 bits") from None
         if size > MAX_META_BYTES:
             raise ValueError(f"should pack into at most {MAX_META_BYTES} bytes")
+        if _depth(meta) > MAX_META_DEPTH:
+            raise ValueError(f"should be nested at most {MAX_META_DEPTH} deep")
         return meta
 
     @model_validator(mode="after")
@@ -66,3 +74,9 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
             if self.audio and getattr(self, name) is None:
                 raise ValueError(f"{name}: is required on every chunk with audio")
         return self
+
+
+def _depth(value: JsonValue) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)

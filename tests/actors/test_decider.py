@@ -19,7 +19,7 @@ from tests.support.deciders import (
     until_closed,
     until_committed,
 )
-from tests.support.engine import always, checksum, chunks_of, speech
+from tests.support.engine import always, checksum, chunks_of, detector, speech
 
 pytestmark = needs_prompts
 
@@ -110,7 +110,7 @@ async def test_a_closed_call_stays_closed_under_the_next_owner(redis, keys):
     assert len(await events(redis, keys)) == 2
 
 
-@pytest.mark.parametrize("checkpoint", [b"damaged", msgpack.packb([99, {}])])
+@pytest.mark.parametrize("checkpoint", [b"damaged", msgpack.packb([99, None, {}])])
 async def test_a_call_whose_checkpoint_cannot_be_read_is_deferred(redis, keys, checkpoint):
     hash_key = keys.checkpoints(partition_of("call", PARTITIONS))
     await redis.hset(hash_key, msgpack.packb(["call", None]), checkpoint)
@@ -119,6 +119,35 @@ async def test_a_call_whose_checkpoint_cannot_be_read_is_deferred(redis, keys, c
         await publish(redis, keys, chunks_of(speech(4))[10:])
         found = await until_closed(redis, keys)
     assert [event.reason for event in found] == ["internal_error"] * 2
+
+
+@pytest.mark.parametrize(
+    ("score", "reasons"),
+    [(9, ["confident"] * 2), (-9, ["confident", "internal_error", "internal_error"])],
+)
+async def test_a_later_versions_checkpoint_keeps_its_spoof_and_count(redis, keys, score, reasons):
+    chunks = chunks_of(speech(5))
+    chunks[0] = chunks[0].model_copy(update={"meta": {"agent": 7}})
+    async with deciding(redis, keys, always(score)):
+        await publish(redis, keys, chunks[:40])
+        await until_committed(redis, keys)
+    hash_key = keys.checkpoints(partition_of("call", PARTITIONS))
+    [(field, packed)] = (await redis.hgetall(hash_key)).items()
+    await redis.hset(hash_key, field, msgpack.packb([99, msgpack.unpackb(packed)[1], "new"]))
+    async with deciding(redis, keys, always(-9)):
+        await publish(redis, keys, chunks[40:])
+        found = await until_closed(redis, keys)
+    assert [(event.revision, event.reason) for event in found] == list(enumerate(reasons, 1))
+    assert (found[-1].meta, found[-1].lost_chunks) == ({"agent": 7}, 0)
+
+
+async def test_other_settings_withdraw_a_clearance_though_nothing_more_arrives(redis, keys):
+    async with deciding(redis, keys, always(-9)):
+        await publish(redis, keys, chunks_of(speech(4), end=False))
+        await until_committed(redis, keys)
+    async with deciding(redis, keys, always(-9), detector(theta=0.91)):
+        found = await eventually(lambda: events(redis, keys), lambda found: len(found) > 1)
+    assert [event.reason for event in found] == ["confident", "model_changed"]
 
 
 async def test_a_full_redis_is_drained_and_its_calls_still_close(redis, keys):

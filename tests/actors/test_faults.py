@@ -84,7 +84,11 @@ async def test_an_upgrade_to_another_model_in_mid_call(redis, keys):
             await publish(redis, keys, chunks[360:])
             closed = closings(await until_closed(redis, keys, len(VOICES)))
     endings = {(event.verdict, event.backbone) for event in closed.values()}
-    assert endings == {("spoof", SPEC.label), ("deferred", "aasist@newer")}
+    assert endings == {
+        ("spoof", SPEC.label),
+        ("bonafide", "aasist@newer"),
+        ("deferred", "aasist@newer"),
+    }
 
 
 @pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: float("nan")])

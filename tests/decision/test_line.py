@@ -90,3 +90,44 @@ def test_a_loss_among_chunks_that_split_samples_defers_the_call():
     first, second, _lost, *rest = chunks_of(speech(4), cuts=range(1601, 64_000, 1601))
     call = Session(always(-9)).deliver(first, second, *rest).wait(200)
     assert call.story[-1] == ("closed", "deferred", "bad_audio")
+
+
+@pytest.mark.parametrize(
+    ("lost", "score", "reason"),
+    [(19, -9, "confident"), (21, -9, "bad_audio"), (21, 9, "confident")],
+)
+def test_after_a_long_gap_a_call_can_be_accused_but_not_cleared(lost, score, reason):
+    chunks = chunks_of(speech(20))
+    call = Session(always(-9)).deliver(*chunks[:40], chunks[40 + lost]).wait(200)
+    assert call.story[-1][1] == ("bonafide" if lost < 20 else "deferred")
+    call.restore(detector()).backbone = always(score)
+    assert call.deliver(*chunks[41 + lost :]).events[-1].reason == reason
+
+
+def test_a_call_that_is_joined_late_can_be_cleared():
+    call = Session(always(-9)).deliver(*chunks_of(speech(9))[50:]).wait(200)
+    assert call.story[-1] == ("closed", "bonafide", "confident")
+
+
+def test_a_stray_number_does_not_leave_a_call_cleared_and_unheard():
+    chunks = chunks_of(speech(9))
+    call = Session(always(-9)).deliver(*chunks[:40], chunks[40].model_copy(update={"seq": 9999}))
+    assert call.wait(200).story[-1] == ("decision", "deferred", "bad_audio")
+
+
+@pytest.mark.parametrize(("pace_ms", "verdict"), [(1, "bonafide"), (100, "deferred")])
+def test_repeats_are_harmless_and_a_sender_that_counts_again_is_not(pace_ms, verdict):
+    chunks = chunks_of(speech(4), end=False)
+    call = Session(always(-9)).deliver(*chunks)
+    for chunk in chunks:
+        call.deliver(chunk).wait(pace_ms)
+    assert call.events[-1].verdict == verdict
+
+
+def test_a_broken_promise_closes_a_call_for_good():
+    chunks = chunks_of(speech(12), next_within_ms=30_000)
+    call = Session(always(9)).deliver(*chunks[:40]).wait(30_000)
+    call.backbone = always(-9)
+    for part in (chunks[40:50], chunks[50:60], chunks[60:]):
+        call.wait(3_000_000).deliver(*part)
+    assert call.story == [("decision", "spoof", "confident"), ("closed", "spoof", "confident")]

@@ -3,6 +3,7 @@
 import pytest
 
 from ringtrue.decision.line import Welcome
+from ringtrue.wire.chunk import Chunk
 from tests.support.data import needs_prompts
 from tests.support.engine import Session, always, chunks_of, detector, speech
 
@@ -24,6 +25,12 @@ def test_a_call_that_cannot_be_kept_open_closes_once_and_at_once():
     story = [("decision", "deferred", "overloaded"), ("closed", "deferred", "overloaded")]
     assert (call.story, call.line.open) == (story, None)
     assert (call.deliver(*rest).story, call.line.rejections) == (story, [])
+
+
+@pytest.mark.parametrize("welcome", [Welcome.DEFER, Welcome.CLOSE])
+def test_a_call_that_opens_with_no_audio_is_turned_away_as_well(welcome):
+    call = Session(always(-9), admit=lambda: welcome)
+    assert call.deliver(Chunk(call_id="call", seq=0, audio=b"")).events[-1].reason == "overloaded"
 
 
 @pytest.mark.parametrize(

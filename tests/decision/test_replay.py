@@ -110,10 +110,25 @@ class TestUnderAnotherDetector:
         assert (closed.reason, closed.backbone) == ("uncertain", "aasist@other")
 
     def test_a_call_that_ends_there_says_why_it_is_deferred(self):
-        assert self.restored(-9, 4, 0).reason == "model_changed"
+        assert self.restored(-9, 5.5, 0).reason == "model_changed"
+
+    def test_a_bonafide_is_withdrawn_at_once(self):
+        call = Session(always(-9)).deliver(*chunks_of(speech(5), end=False)).restore(self.OTHER)
+        assert [reason for _, _, reason in call.story] == ["confident", "model_changed"]
+
+    def test_speech_that_waited_for_its_window_is_scored(self):
+        first, second = chunks_of(speech(8), cuts=[124_000])
+        call = Session(always(-9)).deliver(first).restore(self.OTHER)
+        call.backbone = always(9)
+        assert call.deliver(second).events[-1].verdict == "spoof"
+
+    def test_behind_another_gate_that_speech_is_lost_and_the_call_is_not_cleared(self):
+        first, second = chunks_of(speech(15), cuts=[124_000])
+        call = Session(always(-9)).deliver(first).restore(detector("paper")).deliver(second)
+        assert call.story[-1] == ("closed", "deferred", "model_changed")
 
 
-@pytest.mark.parametrize("packed", [b"", b"\xc1", msgpack.packb([2, {}]), msgpack.packb([1, {}])])
+@pytest.mark.parametrize("packed", [b"", b"\xc1", *(msgpack.packb([n, None, {}]) for n in (1, 2))])
 def test_a_damaged_or_later_checkpoint_is_refused(packed):
     with pytest.raises(UnreadableCheckpointError):
         OPEN_LINE.unpack(packed)

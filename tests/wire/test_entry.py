@@ -1,3 +1,5 @@
+import json
+
 import msgpack
 import pytest
 from hypothesis import given
@@ -37,6 +39,7 @@ def test_a_tick_is_neither():
         ({"audio": "VOICE in base64"}, "bad_field", "audio: Input should be a valid bytes"),
         ({"audio": b"VOICE" * MAX_AUDIO_BYTES}, "too_large", "send shorter chunks"),
         ({"meta": {"SECRET": "x" * 5000}}, "bad_field", "at most 4096 bytes"),
+        ({"meta": {"SECRET": json.loads("[" * 32 + "]" * 32)}}, "bad_field", "at most 32 deep"),
         ({"meta": {"SECRET": b"bytes"}}, "bad_field", "meta"),
         ({"offset_ms": float("nan")}, "bad_field", "offset_ms"),
         ({"v": 2}, "bad_field", "v: Input should be 1"),
