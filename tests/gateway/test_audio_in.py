@@ -131,3 +131,13 @@ async def test_progress_goes_only_to_the_socket_that_asks(start, decider, redis,
     assert progress == sorted(set(progress))
     assert told(each for each in events if each["event"] != "progress") == expected(speech(6))
     assert told(await until_closed(redis, keys)) == expected(speech(6))
+
+
+async def test_audio_that_overtakes_the_opening_is_heard(start, decider):
+    audio = speech(4).tobytes()
+    async with phones.socket_to(start().url, "/v1/stream") as socket:
+        for frame in (audio[:320], audio[320:640], phones.opening(), audio[640:]):
+            await socket.send(frame)
+        await socket.send('{"event": "end"}')
+        *_, closed = [json.loads(each) async for each in socket]
+    assert closed["p_spoof"] == play(speech(4), checksum()).events[-1].p_spoof

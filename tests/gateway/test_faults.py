@@ -45,6 +45,7 @@ async def cleared_call(socket):
 MALFORMED = {
     "not JSON": ("stream", ["{"], "Invalid JSON"),
     "audio first": ("stream", [b"\0\0"], "text frame"),
+    "much audio first": ("stream", [bytes(70_000)], "text frame"),
     "no rate": ("stream", ['{"call_id": "a", "encoding": "pcm16"}'], "sample_rate"),
     "a typo": ("stream", [phones.opening(chanels=2)], "chanels"),
     "stereo with no side": ("stream", [phones.opening(channels=2)], "side"),
@@ -107,10 +108,13 @@ CUTS = {  # each as bytes on the wire: a kind, a length, a mask of zeros, and th
 async def test_a_call_that_the_gateway_cuts_off_does_not_stay_cleared(
     start, clearing, redis, keys, cut
 ):
-    (data, code, cause), url = CUTS[cut], start(socket_idle_seconds=3).url
+    data, code, cause = CUTS[cut]
+    url = start(socket_idle_seconds=5 if cut == "idle" else 60).url
     async with phones.socket_to(url, "/v1/stream") as socket:
         await cleared_call(socket)
         socket.transport.write(data)
+        if code == 1008:  # the others are closed by the web server, at once
+            assert json.loads(await socket.recv())["reason"] == "bad_audio"
         await socket.wait_closed()
     closed = (await until_closed(redis, keys))[-1]
     assert (socket.close_code, closed.verdict, closed.reason) == (code, "deferred", "bad_audio")
@@ -120,11 +124,11 @@ async def test_a_call_that_the_gateway_cuts_off_does_not_stay_cleared(
 async def test_a_silent_call_stays_open_until_its_gateway_is_lost(
     start, clearing, redis, keys, monkeypatch
 ):
-    monkeypatch.setattr(feed, "_PROMISED_MS", 1500)
+    monkeypatch.setattr(feed, "_PROMISED_MS", 5500)  # a stall this long is an outage instead
     monkeypatch.setattr(feed, "_HEARTBEAT_SECONDS", 0.2)
     async with phones.socket_to(start().url, "/v1/stream") as socket:
         await cleared_call(socket)
-        await asyncio.sleep(3)
+        await asyncio.sleep(6.5)
         assert len(await events(redis, keys)) == 1
         monkeypatch.setattr(Uplink, "put", lambda *_: None)
         closed = (await until_closed(redis, keys))[-1]
@@ -184,7 +188,7 @@ async def test_on_stopping_it_lets_no_one_in_and_hears_its_calls_out(start, clea
     async with phones.socket_to(gateway.url, "/v1/stream") as socket:
         await cleared_call(socket)
         stopping = asyncio.ensure_future(start.stop())
-        await asyncio.sleep(0.5)
+        await eventually(lambda: asyncio.sleep(0, gateway.drain.__self__._board._is_draining))
         with pytest.raises(InvalidStatus, match="503"):
             await phones.socket_to(gateway.url, "/v1/stream")
         assert (await phones.get(gateway.url + "/v1/calls/call"))[0] == 200
@@ -199,6 +203,7 @@ async def test_a_call_that_outlasts_the_drain_is_closed_and_deferred(start, clea
     async with phones.socket_to(start(drain_seconds=0.2).url, "/v1/stream") as socket:
         await cleared_call(socket)
         await start.stop()
+        assert json.loads(await socket.recv())["reason"] == "bad_audio"
         await socket.wait_closed()
     assert socket.close_code == 1012
     closed = (await events(redis, keys))[-1]  # with no wait, as `up` would stop its deciders now
@@ -222,11 +227,13 @@ async def test_an_outage_of_redis_is_ridden_out_up_to_the_buffer(
             for second in range(seconds):
                 await socket.send(speech(second % 20 + 1)[-8000:].tobytes())
             await socket.send('{"event": "end"}')
-            await asyncio.sleep(3)
-            _, metrics = await phones.get(gateway.url + "/metrics")
+            assert json.loads(await socket.recv())["reason"] == "stale"
+            await eventually(
+                lambda: phones.get(gateway.url + "/metrics"),
+                lambda reply: f"overflows_total {float(seconds > 30)}" in reply[1],
+            )
             server.enter_context(private_redis(tmp_path, port, options))
             *_, closed = [json.loads(each) async for each in socket]
             assert sum(event.event == "closed" for event in await events(redis, keys)) == 1
     assert (closed["reason"], closed["lost_chunks"]) == (outcome, 0)
     assert closed["audio_seconds"] == 4 + min(seconds, 30)
-    assert f"overflows_total {float(seconds > 30)}" in metrics

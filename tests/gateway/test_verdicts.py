@@ -76,7 +76,7 @@ async def test_of_two_streams_that_open_in_one_millisecond_the_second_is_newer(
 
 
 async def test_a_clearance_lapses_while_no_decider_listens(
-    redis, keys, look_up, decider, monkeypatch
+    redis, keys, start, look_up, decider, monkeypatch
 ):
     await stream(redis, keys, None, speech(4), end=False)
     assert (await look_up(query="?wait=30"))[1]["verdict"] == "bonafide"
@@ -84,6 +84,30 @@ async def test_a_clearance_lapses_while_no_decider_listens(
     monkeypatch.setattr(verdicts, "_STALE_SECONDS", 1)
     _, answer = await eventually(look_up, lambda found: found[1]["verdict"] != "bonafide")
     assert (answer["verdict"], answer["reason"]) == ("deferred", "stale")
+    assert (await phones.get(start().url + "/v1/calls"))[1] == [answer]
+
+
+async def test_a_closed_clearance_lapses_while_a_newer_stream_may_be_waiting(
+    redis, keys, look_up, decider, monkeypatch
+):
+    await stream(redis, keys, "older", speech(4))
+    await until_closed(redis, keys)
+    decider.cancel()
+    await asyncio.wait([decider])
+    await redis.delete(*map(keys.audio, range(PARTITIONS)))  # a tick may be left
+    monkeypatch.setattr(verdicts, "_STALE_SECONDS", -2)
+    assert (await look_up())[1]["verdict"] == "bonafide"
+    await stream(redis, keys, "newer", speech(1))
+    assert (await look_up())[1]["reason"] == "stale"
+
+
+async def test_a_socket_that_has_sent_no_audio_is_the_newest_stream(redis, keys, start, look_up):
+    await stream(redis, keys, "older", speech(4))
+    await until_closed(redis, keys)
+    async with phones.socket_to(start().url, "/v1/twilio") as socket:
+        await socket.send(phones.twilio_start("call"))
+        _, answer = await eventually(look_up, lambda found: found[1]["stream_id"] != "older")
+    assert answer["event"] == "undecided"
 
 
 async def test_a_spoof_on_any_stream_stands(redis, keys, look_up):

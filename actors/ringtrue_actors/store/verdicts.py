@@ -19,6 +19,8 @@ from ringtrue.wire.event import Event, Verdict
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.scripts import Write
 
+STALE = "stale"
+
 # Whether it is `spoof`; the two parts of the stream's first entry id; the revision; the partition.
 _RANK = struct.Struct(">?QQIH")
 _STALE_SECONDS = 10  # while a call is open, its partition commits every two
@@ -51,17 +53,51 @@ def record_verdict(
 
 
 async def read_verdict(redis: Redis, keys: Keys, call_id: str) -> Event | Undecided | None:
-    """An open call stays `bonafide` only while its audio is being heard."""
+    """A call is `bonafide` only while its audio is being heard."""
+    if (stored := await _read(redis, keys, call_id)) is None:
+        return None
+    news, partition = stored
+    if isinstance(news, Event) and news.verdict == Verdict.BONAFIDE:
+        return await _unless_stale(redis, keys, news, partition)
+    return news
+
+
+async def review(redis: Redis, keys: Keys, event: Event) -> Event:
+    """The same for the latest event of one stream."""
+    if not is_open_clearance(event):
+        return event
+    if (stored := await _read(redis, keys, event.call_id)) is None:
+        return withdrawn(event, STALE)
+    return await _unless_stale(redis, keys, event, partition=stored[1])
+
+
+def is_open_clearance(event: Event) -> bool:
+    return (event.event, event.verdict) == ("decision", Verdict.BONAFIDE)
+
+
+def withdrawn(event: Event, reason: str) -> Event:
+    return event.model_copy(update={"verdict": Verdict.DEFERRED, "reason": reason})
+
+
+async def _read(redis: Redis, keys: Keys, call_id: str) -> tuple[Event | Undecided, int] | None:
     stored: Any = await redis.zrange(_key(keys, call_id), -1, -1)
     if not stored:
         return None
     news = _STORED.validate_python(msgpack.unpackb(stored[0][_RANK.size :]))
-    if (news.event, news.verdict) == ("decision", Verdict.BONAFIDE):
-        cursor: Any = await redis.hget(keys.progress(_RANK.unpack_from(stored[0])[-1]), "cursor")
-        now, _ = await redis.time()
-        if not cursor or now - unix_ms_of(cursor.decode()) / 1000 > _STALE_SECONDS:
-            return news.model_copy(update={"verdict": Verdict.DEFERRED, "reason": "stale"})
-    return news
+    return news, _RANK.unpack_from(stored[0])[-1]
+
+
+async def _unless_stale(redis: Redis, keys: Keys, clearance: Event, partition: int) -> Event:
+    if clearance.event == "closed":  # then a newer stream of the call may be waiting to be heard
+        waiting: Any = await redis.xrange(keys.audio(partition), count=1)
+        if not waiting:
+            return clearance
+        heard_to = waiting[0][0]
+    else:
+        heard_to = await redis.hget(keys.progress(partition), "cursor") or b"0-0"
+    now, _ = await redis.time()
+    is_stale = now - unix_ms_of(heard_to.decode()) / 1000 > _STALE_SECONDS
+    return withdrawn(clearance, STALE) if is_stale else clearance
 
 
 def _key(keys: Keys, call_id: str) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import struct
 import uuid
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from ringtrue.audio.resample import Resampler
 from ringtrue.wire.chunk import MAX_RATE
 from ringtrue_services.gateway.feed import Format
+from ringtrue_services.gateway.liveness import probe_while_silent, vanished
 from ringtrue_services.gateway.refusal import Cause, RefusedError
 from ringtrue_services.gateway.switchboard import Connection, Switchboard
 
@@ -34,6 +34,7 @@ async def serve_audiosocket(
         if not (peer and any(ip_address(peer[0]) in network for network in allowed)):
             raise RefusedError(Cause.FORBIDDEN, f"{peer and peer[0]} is not in --audiosocket-allow")
         async with board.connection("audiosocket") as connection:
+            probe_while_silent(writer.get_extra_info("socket"))
             await _speak(_frames(reader, connection), connection)
     except RefusedError as refusal:
         board.note_refusal("audiosocket", refusal, connection.feed if connection else None)
@@ -66,7 +67,7 @@ async def _frames(
     reader: asyncio.StreamReader, connection: Connection
 ) -> AsyncIterator[tuple[int, bytes]]:
     """Until the peer has gone, with or without a goodbye."""
-    with suppress(asyncio.IncompleteReadError, OSError):
+    try:
         while True:
             kind, size = _HEADER.unpack(await reader.readexactly(_HEADER.size))
             if kind in (_HANGUP, _ERROR):
@@ -76,3 +77,7 @@ async def _frames(
             payload = await reader.readexactly(size)
             connection.note_activity()
             yield kind, payload
+    except (asyncio.IncompleteReadError, ConnectionError):
+        return
+    except OSError:
+        raise vanished() from None

@@ -52,11 +52,12 @@ class Feed:
         self._reached_ms = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._heartbeat: asyncio.TimerHandle | None = None
-        self._is_lapsed = self._is_ended = False
+        self.is_lapsed = self._is_ended = False
+        self._put(0)  # so that a silent stream does not pass under the verdict of an earlier one
 
     async def add(self, audio: bytes, form: Format, at_ms: float | None = None) -> None:
         """`audio` is whole samples, and `at_ms` is where the sender says that they lie."""
-        if self._is_lapsed or not audio:
+        if self.is_lapsed or not audio:
             return
         if not await self._uplink.has_room(self.key):
             logger.warning("Deferring a call: Redis took no audio", extra=self.key._asdict())
@@ -78,8 +79,8 @@ class Feed:
 
     def lapse(self) -> None:
         """The rest of the call will go unheard, so it must not stay `bonafide`."""
-        if not (self._is_lapsed or self._is_ended):
-            self._is_lapsed = True
+        if not (self.is_lapsed or self._is_ended):
+            self.is_lapsed = True
             self._flush()
             self._put(0, unusable=True)
 

@@ -15,6 +15,7 @@ from redis import RedisError
 
 from ringtrue.wire.connection import connect_async
 from ringtrue.wire.keys import Keys
+from ringtrue_actors.store.verdicts import review
 from ringtrue_services.gateway.access import TWILIO_PATH, Access
 from ringtrue_services.gateway.audiosocket import serve_audiosocket
 from ringtrue_services.gateway.follower import Follower
@@ -108,7 +109,7 @@ class Gateway:
 
         @routes.websocket("/v1/stream")
         async def stream(socket: WebSocket) -> None:
-            speak = partial(speak_stream, self._follower)
+            speak = partial(speak_stream, self._follower, partial(review, self._redis, self._keys))
             await serve_socket(socket, board, "stream", access.check_api, speak)
 
         return routes

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from ringtrue.errors import RingtrueError
+from ringtrue_services.gateway import liveness
 from ringtrue_services.gateway.access import Access, is_loopback
 from ringtrue_services.gateway.gateway import Gateway
 from ringtrue_services.gateway.switchboard import MAX_FRAME_BYTES
@@ -36,7 +37,9 @@ def running_gateway(
             http,
             limit_concurrency=connections,
             ws_max_size=MAX_FRAME_BYTES,
-            ws_ping_timeout=None,  # it would pass for a hang-up, and the idle limit does not
+            ws=liveness.WatchedWebSocket,
+            ws_ping_interval=liveness.PROBE_SECONDS,
+            ws_ping_timeout=None,
             ws_per_message_deflate=False,  # dear for each socket, and audio gains little
         )
         url = stack.enter_context(server)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from fastapi import WebSocket, WebSocketDisconnect
 from fastapi.responses import JSONResponse
 
+from ringtrue_services.gateway.liveness import VANISHED, vanished
 from ringtrue_services.gateway.refusal import Cause, RefusedError
 from ringtrue_services.gateway.switchboard import MAX_FRAME_BYTES, Connection, Switchboard
 
@@ -46,6 +47,8 @@ async def frames(socket: WebSocket, connection: Connection) -> AsyncIterator[str
     while (message := await socket.receive())["type"] == "websocket.receive":
         connection.note_activity()
         yield message["bytes"] if message.get("text") is None else message["text"]
+    if message.get("code") == VANISHED:
+        raise vanished()
     # The web server has closed these itself, and said why.
     if message.get("code") == Cause.TOO_LARGE.websocket:
         raise RefusedError(Cause.TOO_LARGE, f"a frame may hold {MAX_FRAME_BYTES} bytes")

@@ -8,13 +8,13 @@ from typing import Literal
 from fastapi import WebSocket
 from pydantic import BaseModel, TypeAdapter
 
-from ringtrue.wire.event import Event
 from ringtrue_services.gateway.feed import Feed
 from ringtrue_services.gateway.follower import Follower
 from ringtrue_services.gateway.opening import OPENING, CallersSide, Opening
 from ringtrue_services.gateway.refusal import Cause, RefusedError, parse
-from ringtrue_services.gateway.sockets import GONE, frames
+from ringtrue_services.gateway.sockets import frames
 from ringtrue_services.gateway.switchboard import Connection
+from ringtrue_services.gateway.teller import Review, Teller
 
 
 class _Signal(BaseModel):
@@ -22,32 +22,52 @@ class _Signal(BaseModel):
 
 
 _SIGNAL = TypeAdapter(_Signal)
+# FreeSWITCH's mod_audio_stream can send a few frames before its opening.
+_EARLY_BYTES, _EARLY_SECONDS = 64 << 10, 1
 
 
-async def speak_stream(follower: Follower, socket: WebSocket, connection: Connection) -> None:
+async def speak_stream(
+    follower: Follower, review: Review, socket: WebSocket, connection: Connection
+) -> None:
     incoming = frames(socket, connection)
-    if (first := await anext(incoming, None)) is None:
+    opening, early = await _read_opening(incoming)
+    if opening is None:
         return
-    opening = parse(OPENING, first)
     feed = connection.open_call(
         **opening.model_dump(include={"call_id", "calibration", "meta", "progress"})
     )
+    teller = Teller(socket, feed, review)
     with follower.following(opening.call_id) as events:
-        hearing = asyncio.create_task(_hear(incoming, opening, feed))
-        telling = asyncio.create_task(_tell(socket, events, feed))
+        hearing = asyncio.create_task(_hear(early, incoming, opening, feed))
+        telling = asyncio.create_task(teller.relay(events))
         try:
             await asyncio.wait([hearing, telling], return_when=asyncio.FIRST_COMPLETED)
         finally:
             hearing.cancel()
             telling.cancel()
+            await teller.part()
     for task in (hearing, telling):
-        if task.done():
+        if task.done() and not task.cancelled():
             task.result()
 
 
-async def _hear(incoming: AsyncIterator[str | bytes], opening: Opening, feed: Feed) -> None:
+async def _read_opening(incoming: AsyncIterator[str | bytes]) -> tuple[Opening | None, bytes]:
+    """None if the peer goes first; and the audio that came before it."""
+    frame, early = await anext(incoming, None), bytearray()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_EARLY_SECONDS):
+            while isinstance(frame, bytes) and len(early) + len(frame) <= _EARLY_BYTES:
+                early += frame
+                frame = await anext(incoming, None)
+    return None if frame is None else parse(OPENING, frame), bytes(early)
+
+
+async def _hear(
+    early: bytes, incoming: AsyncIterator[str | bytes], opening: Opening, feed: Feed
+) -> None:
     """Until the peer has gone."""
     side = CallersSide(opening)
+    await feed.add(side.take(early), opening.format)
     async for frame in incoming:
         if isinstance(frame, bytes):
             await feed.add(side.take(frame), opening.format)
@@ -56,13 +76,3 @@ async def _hear(incoming: AsyncIterator[str | bytes], opening: Opening, feed: Fe
             break
     async for _ in incoming:
         raise RefusedError(Cause.MALFORMED, "nothing may follow the end")
-
-
-async def _tell(socket: WebSocket, events: "asyncio.Queue[Event]", feed: Feed) -> None:
-    """Until the call has closed. If the peer has gone, what it sent must still be heard."""
-    while True:
-        if (event := await events.get()).key == feed.key:
-            with suppress(*GONE):
-                await socket.send_text(event.model_dump_json())
-                if event.event == "closed":
-                    return

@@ -72,7 +72,8 @@ class Switchboard:
                 raise
             if connection.is_cut:
                 raise RefusedError(Cause.STOPPING, "the gateway is stopping") from None
-            raise RefusedError(Cause.IDLE, "nothing came for too long") from None
+            detail = "nothing came for too long" if connection.feed else "no call was opened"
+            raise RefusedError(Cause.IDLE, detail) from None
         finally:
             if connection.feed:
                 connection.feed.end()

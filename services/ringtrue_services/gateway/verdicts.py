@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
@@ -10,7 +11,7 @@ from redis.asyncio import Redis
 from ringtrue.wire.chunk import CallKey
 from ringtrue.wire.event import Event
 from ringtrue.wire.keys import Keys
-from ringtrue_actors.store.verdicts import Undecided, read_verdict
+from ringtrue_actors.store.verdicts import Undecided, read_verdict, review
 from ringtrue_services.gateway.follower import Follower, read_event
 
 _MOST_WAIT_SECONDS = 30
@@ -32,7 +33,7 @@ def verdict_routes(redis: Redis, keys: Keys, follower: Follower) -> APIRouter:
         latest: dict[CallKey, Event] = {}
         for event in filter(None, (read_event(fields) for _, fields in entries)):
             latest.setdefault(event.key, event)
-        return list(latest.values())[:_RECENT_CALLS]
+        return [await review(redis, keys, each) for each in islice(latest.values(), _RECENT_CALLS)]
 
     @routes.get("/v1/calls/{call_id:path}", responses={404: {"description": "No such call."}})
     async def verdict(call_id: str, wait: Wait = 0) -> Event | Undecided:

@@ -1,0 +1,50 @@
+"""Notices a peer that has vanished without closing, which would pass for a silent caller."""
+
+import asyncio
+import socket
+
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+from ringtrue_services.gateway.refusal import Cause, RefusedError
+
+PROBE_SECONDS = 10
+VANISHED = 1011  # as the code of a disconnection
+
+_PROBES = 3
+
+
+def vanished() -> RefusedError:
+    return RefusedError(Cause.IDLE, "the peer stopped answering")
+
+
+class WatchedWebSocket(WebSocketsSansIOProtocol):
+    """Uvicorn's own ping timeout looks like a hang-up, and cuts a peer that is still sending."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._heard_at = self.loop.time()
+        self._watch()
+
+    def data_received(self, data: bytes) -> None:
+        self._heard_at = self.loop.time()
+        super().data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watching.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self) -> None:
+        if (due := self._heard_at + _PROBES * PROBE_SECONDS) > self.loop.time():
+            self._watching = self.loop.call_at(due, self._watch)
+        else:
+            self.queue.put_nowait({"type": "websocket.disconnect", "code": VANISHED})
+            self.transport.abort()
+
+
+def probe_while_silent(connection: socket.socket) -> None:
+    """Once the probes go unanswered, reading it raises TimeoutError."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    after = getattr(socket, "TCP_KEEPIDLE", None) or vars(socket)["TCP_KEEPALIVE"]  # on macOS
+    connection.setsockopt(socket.IPPROTO_TCP, after, PROBE_SECONDS)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, PROBE_SECONDS)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, _PROBES - 1)
