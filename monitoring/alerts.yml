@@ -57,6 +57,20 @@ groups:
         annotations:
           summary: Audio waits more than a second before it is heard.
           runbook: docs/alerts.md#ringtruelagging
+      - alert: RingtrueAudioStuck
+        expr: max by (job) (ringtrue_backlog_seconds) > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Some audio has gone unheard for over half a minute.
+          runbook: docs/alerts.md#ringtrueaudiostuck
+      - alert: RingtrueRedisFilling
+        expr: max by (job) (ringtrue_redis_memory_ratio) > 0.85
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is nearly full, and will then take no audio.
+          runbook: docs/alerts.md#ringtrueredisfilling
       - alert: RingtrueShedding
         expr: |
           sum by (job) (increase(job:ringtrue_outcomes_total:max{stage="first", reason="overloaded"}[5m])) > 0

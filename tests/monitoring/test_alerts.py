@@ -30,10 +30,11 @@ COUNT = "ringtrue_p_spoof_count{"
 LAG, UNOWNED, DECIDERS = (
     f"ringtrue_{n}{{" for n in ("lag_seconds", "unowned_partitions", "deciders")
 )
+OLDEST, MEMORY = "ringtrue_backlog_seconds{", "ringtrue_redis_memory_ratio{"
 
 A_MINUTE = {UNCERTAIN: 60, CLEARED: 40, SPOOF: 1, HUMAN: 99, TURNED_AWAY: 0, SHED: 0}
 A_MINUTE |= {LOW: 80, ALL: 100, COUNT: 100}
-LEVELS = {LAG: 0.1, UNOWNED: 0, DECIDERS: 2}
+LEVELS = {LAG: 0.1, UNOWNED: 0, DECIDERS: 2, OLDEST: 2, MEMORY: 0.8}
 
 STORIES = {
     "calm": ({}, None),
@@ -47,6 +48,8 @@ STORIES = {
     "higher scores": ({LOW: 50}, "RingtrueScoreDrift"),
     "more spoofs": ({SPOOF: 6}, "RingtrueSpoofSpike"),
     "late": ({LAG: 2}, "RingtrueLagging"),
+    "commits that fail": ({OLDEST: 60}, "RingtrueAudioStuck"),
+    "little memory left": ({MEMORY: 0.9}, "RingtrueRedisFilling"),
     "new calls turned away": ({TURNED_AWAY: 1}, "RingtrueShedding"),
     "calls shed in their midst": ({SHED: 1}, "RingtrueShedding"),
     "a partition left": ({UNOWNED: 1}, "RingtruePartitionUnowned"),

@@ -7,6 +7,7 @@ import pytest
 
 from ringtrue.wire.connection import connect_async
 from ringtrue_services.local.http_server import serving
+from ringtrue_services.metrics.committed import Snapshot
 from ringtrue_services.settings import HttpSettings
 from ringtrue_services.web import build_web_app
 
@@ -28,3 +29,16 @@ def test_no_redis_is_unhealthy(keys):
         closed.bind(("127.0.0.1", 0))
         url = f"redis://127.0.0.1:{closed.getsockname()[1]}"
         assert health(url, keys) == "Redis does not answer"
+
+
+async def test_the_metrics_show_stuck_audio_and_a_filling_redis(redis, keys):
+    await redis.set(keys.partition_count, 2)
+    now, _ = await redis.time()
+    await redis.xadd(keys.audio(1), {"msg": b""}, id=f"{1000 * (now - 600)}-0")
+    await redis.config_set("maxmemory", 4 * (await redis.info("memory"))["used_memory"])
+    try:
+        found = {each.name: each.samples for each in (await Snapshot.read(redis, keys)).collect()}
+    finally:
+        await redis.config_set("maxmemory", 0)
+    assert found["ringtrue_backlog_seconds"][0].value == pytest.approx(600, abs=60)
+    assert found["ringtrue_redis_memory_ratio"][0].value == pytest.approx(0.25, abs=0.1)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from redis import ResponseError
 from redis.asyncio import Redis
 
 from ringtrue.decision.line import unix_ms_of
@@ -53,7 +54,7 @@ async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
 
 
 async def read_backlog_seconds(redis: Redis, keys: Keys, partitions: int) -> list[float]:
-    """The age of each partition's oldest entry. Dear, since the entries come with their audio."""
+    """The age of each partition's oldest entry."""
     async with in_time(), redis.pipeline(transaction=False) as pipeline:
         for partition in range(partitions):
             pipeline.xrange(keys.audio(partition), count=1)
@@ -64,6 +65,15 @@ async def read_backlog_seconds(redis: Redis, keys: Keys, partitions: int) -> lis
         round(max(0, now - unix_ms_of(entries[0][0].decode()) / 1000), 3) if entries else 0.0
         for entries in oldest
     ]
+
+
+async def read_memory_share(redis: Redis) -> float | None:
+    """Of Redis's limit, if it has one and will say."""
+    try:
+        memory = await redis.info("memory")
+    except ResponseError:
+        return None
+    return memory["used_memory"] / memory["maxmemory"] if memory.get("maxmemory") else None
 
 
 async def read_standings(redis: Redis, keys: Keys) -> dict[str, Standing]:

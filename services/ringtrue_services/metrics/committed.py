@@ -17,7 +17,13 @@ from ringtrue.wire.event import Reason, Verdict
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store import counters
 from ringtrue_actors.store.leases import Standing
-from ringtrue_actors.store.namespace import PartitionStatus, read_standings, read_status
+from ringtrue_actors.store.namespace import (
+    PartitionStatus,
+    read_backlog_seconds,
+    read_memory_share,
+    read_standings,
+    read_status,
+)
 
 _STAGES = ("first", "closed")
 _OUTCOMES = (
@@ -47,11 +53,15 @@ class Snapshot(Collector):
     tally: counters.Tally
     partitions: Sequence[PartitionStatus]
     deciders: Sequence[Standing]
+    backlog_seconds: float
+    memory_share: float | None
 
     @classmethod
     async def read(cls, redis: Redis, keys: Keys) -> Self:
         tally, partitions = await counters.read_tally(redis, keys), await read_status(redis, keys)
-        return cls(tally, partitions, list((await read_standings(redis, keys)).values()))
+        deciders = list((await read_standings(redis, keys)).values())
+        oldest = max(await read_backlog_seconds(redis, keys, len(partitions)), default=0)
+        return cls(tally, partitions, deciders, oldest, await read_memory_share(redis))
 
     def collect(self) -> Iterator[Metric]:
         yield from (self._outcomes(), self._deferral_rate(), self._rejected())
@@ -74,6 +84,9 @@ class Snapshot(Collector):
         partitions, deciders = self.partitions, self.deciders
         yield "open_calls", "Calls open at the last commit.", sum(p.open_calls for p in partitions)
         yield "backlog_entries", "Entries not yet committed.", sum(p.backlog for p in partitions)
+        yield "backlog_seconds", "The age of the oldest of them.", self.backlog_seconds
+        if self.memory_share is not None:
+            yield "redis_memory_ratio", "The share of Redis's limit in use.", self.memory_share
         unowned = sum(p.owner is None for p in partitions)
         yield "unowned_partitions", "Partitions that no decider holds.", unowned
         yield "deciders", "Deciders that are alive.", len(deciders)
