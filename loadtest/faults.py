@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import cycle, islice
 
 from loadtest.rig import Rig
 from loadtest.scripts import RATE
@@ -57,14 +58,14 @@ def fill_redis(rig: Rig) -> None:
 
 
 def too_fast(rig: Rig) -> None:
-    """One more caller sends ten minutes of speech at once."""
+    """One more caller sends ten minutes of speech at once, in chunks small enough to be heard."""
     speech = unbroken_speech(())
     with (
         Client(rig.url) as client,
         client.call("hasty", encoding="mulaw", sample_rate=RATE) as call,
     ):
-        for _ in range(600 * RATE // len(speech)):
-            call.send(speech)
+        for at in islice(cycle(range(0, len(speech), RATE // 10)), 6000):
+            call.send(speech[at : at + RATE // 10])
 
 
 FAULTS: dict[str, Callable[[Rig], None]] = {
