@@ -70,7 +70,8 @@ class Rig:
     ) -> None:
         self.clusters: list[Cluster] = []
         self._flags, self._log = flags, log
-        options = ("--appendonly", "yes") if persist else ()
+        # Written before each reply, which is enough to survive a kill. `everysec` may put it off.
+        options = ("--appendonly", "yes", "--appendfsync", "no") if persist else ()
         self._new_server = partial(private_redis, folder, reserve_port(), options)
         self._server = ExitStack()
         self.url = self._server.enter_context(self._new_server())

@@ -48,7 +48,7 @@ def closings(events):
 
 
 async def test_redis_is_killed_and_comes_back_from_its_append_only_file(tmp_path, keys):
-    chunks, options = interleaved(), ("--appendonly", "yes")
+    chunks, options = interleaved(), ("--appendonly", "yes", "--appendfsync", "always")
     first = private_redis(tmp_path, port := reserve_port(), options)
     url = first.__enter__()
     async with connect_async(url) as redis, deciding(redis, keys, checksum()):
@@ -159,6 +159,5 @@ async def test_tls_and_the_documented_acl_are_enough(tmp_path, keys, caplog):
                 ] == []
                 await admin.execute_command("ACL", "SETUSER", "ringtrue", "resetpass", ">other")
                 await admin.client_kill_filter(user="ringtrue")
-                await asyncio.sleep(0.5)
-    assert "Cannot renew" in caplog.text
+                await eventually(lambda: asyncio.sleep(0, "Cannot renew" in caplog.text))
     assert "hunter2" not in caplog.text

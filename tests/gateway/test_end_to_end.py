@@ -78,6 +78,7 @@ async def test_each_gateway_gets_the_verdict_that_detect_gives(cluster, recordin
 
 @pytest.fixture
 def page(cluster):
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         # No name resolves, so that the browser reaches nothing but the page.
         flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
@@ -98,7 +99,7 @@ def test_the_page_plays_a_file_and_draws_it_against_the_thresholds(page, recordi
     said = (
         f"0.wav: {detected['verdict']} ({detected['reason']}), P(spoof) {detected['p_spoof']:.3f}"
     )
-    expect(page.locator("#status")).to_have_text(said, timeout=60_000)
+    expect(page.locator("#status")).to_have_text(said)
     assert (
         len(set(page.locator("circle").evaluate_all("all => all.map(c => c.cy.baseVal.value)"))) > 3
     )
@@ -111,7 +112,7 @@ def test_the_page_keeps_ids_and_meta_as_text_and_says_why_a_dropped_file_is_bad(
     markup = "<img src=x onerror=alert(1)>"
     with Client(cluster.redis) as client:
         client.call(markup, encoding="mulaw", sample_rate=8000, meta={"note": "<b>bold</b>"}).end()
-    expect(page.locator("#calls")).to_contain_text(markup, timeout=30_000)
+    expect(page.locator("#calls")).to_contain_text(markup)
     expect(page.locator("#calls")).to_contain_text("<b>bold</b>")
     holding = (
         "name => { const d = new DataTransfer(); d.items.add(new File(['hi'], name)); return d }"

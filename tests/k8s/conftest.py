@@ -47,7 +47,9 @@ class Installation:
 
 @pytest.fixture(scope="module")
 def installation():
-    with TemporaryDirectory(prefix="ringtrue-", dir="/tmp") as name, ExitStack() as stack:
+    # A process of Ray's that is dying may still write there.
+    scratch = TemporaryDirectory(prefix="ringtrue-", dir="/tmp", ignore_cleanup_errors=True)
+    with scratch as name, ExitStack() as stack:
         folder = Path(name)
 
         def start(command, log, **variables):

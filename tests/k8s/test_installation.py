@@ -1,6 +1,5 @@
 """The RayService's own config on real Ray, scraped by a real Prometheus, while a decider dies."""
 
-import ipaddress
 import json
 import math
 import re
@@ -18,7 +17,7 @@ from ringtrue.wire.keys import Keys, partition_of
 from tests.support.data import ROOT, needs, needs_prompts
 from tests.support.engine import chunks_of, silence, speech
 from tests.support.manifests import container, pods
-from tests.support.processes import wait_until
+from tests.support.processes import hosts_of, wait_until
 
 pytestmark = [needs("kustomize", "prometheus"), needs_prompts]
 
@@ -161,12 +160,9 @@ def test_the_probes_need_no_token_and_the_dashboard_does(installation):
 
 
 def test_it_all_stayed_on_loopback(installation):
-    family = installation.ray.children(recursive=True)
-    ends = {end for p in family for c in p.net_connections() for end in (c.laddr, c.raddr) if end}
-    assert ends
-    assert [
-        e for e in ends if not ipaddress.ip_address(e.ip.removeprefix("::ffff:")).is_loopback
-    ] == []
+    hosts = hosts_of(installation.ray.children(recursive=True))
+    assert hosts
+    assert [host for host in hosts if not host.is_loopback] == []
 
 
 @pytest.mark.long

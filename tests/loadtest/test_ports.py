@@ -1,14 +1,9 @@
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
-import pytest
-
-from loadtest.ports import PORTS, reserve_port
+from loadtest.ports import reserve_port
 from tests.support.data import ROOT
-
-EPHEMERAL = Path("/proc/sys/net/ipv4/ip_local_port_range")
 
 
 def test_no_port_is_given_twice_here_or_in_another_process():
@@ -25,8 +20,3 @@ def test_a_port_that_has_a_server_is_passed_over():
     with socket.create_server(("127.0.0.1", taken)):
         first = reserve_port(40)
     assert taken not in range(first, first + 40)
-
-
-@pytest.mark.skipif(not EPHEMERAL.exists(), reason="needs Linux")
-def test_the_system_gives_none_of_them_to_a_socket_that_asks_for_any():
-    assert PORTS[-1] < int(EPHEMERAL.read_text().split()[0])

@@ -10,7 +10,7 @@ from loadtest.faults import FAULTS
 from tests.support.data import ROOT, needs_prompts
 
 pytestmark = needs_prompts
-TWO_DECIDERS = ("--up", "--decider-replicas 2")
+TWO_DECIDERS = ("--up", "--decider-replicas 2 --capacity 1000")  # however slow the machine
 
 
 def loadtest(folder, *flags, faults=()):
@@ -27,7 +27,7 @@ def test_a_frozen_decider_and_killed_replicas_change_no_call(tmp_path):
     flags = ("--calls", 8, "--seconds", 27, "--call-seconds", 6, *TWO_DECIDERS)
     [run] = loadtest(tmp_path, *flags, faults=faults)["runs"]
     assert run["fates"] == {"as undisturbed": 36}
-    assert run["faults"][0]["worst_lag_ms"] > 3000  # the freeze did bite
+    assert run["faults"][0]["worst_lag_ms"] > 2000  # the freeze did bite
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """Real Redis, real Ray Serve and real speech. The publisher uses only redis and msgpack."""
 
-import ipaddress
 import time
 import zlib
 from collections import Counter
@@ -17,6 +16,7 @@ from ringtrue.decision.calibration_files import write_calibration
 from tests.support.commands import json_lines, ringtrue, up
 from tests.support.data import AUDIO, PROMPTS, needs_corpus, needs_prompts
 from tests.support.engine import calibration
+from tests.support.processes import hosts_of
 
 OUTCOME = ("verdict", "reason", "leaning", "audio_seconds", "speech_seconds", "calibration")
 
@@ -34,7 +34,9 @@ def flags(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(flags):
-    with up(*flags, "--decider-replicas", 2, "--backbone-replicas", 2) as running:
+    with up(
+        *flags, "--decider-replicas", 2, "--backbone-replicas", 2, "--capacity", 1000
+    ) as running:
         yield running
 
 
@@ -159,12 +161,6 @@ def test_it_is_healthy(cluster):
 
 
 def test_every_socket_is_on_loopback(cluster):
-    hosts = {
-        address.ip.removeprefix("::ffff:")
-        for process in cluster.family()
-        for connection in process.net_connections()
-        for address in (connection.laddr, connection.raddr)
-        if address
-    }
+    hosts = hosts_of(cluster.family())
     assert hosts
-    assert [host for host in hosts if not ipaddress.ip_address(host).is_loopback] == []
+    assert [host for host in hosts if not host.is_loopback] == []

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pytest
 from redis import Redis
 
 from tests.support.commands import starting, up
+from tests.support.processes import ask_each, is_alive, wait_until
 
 SMALL = ("--backbone-replicas", 1)
 WITH_A_REDIS = """
@@ -52,14 +52,14 @@ def assert_stops_cleanly(process, stop):
     family = process.children(recursive=True)
     [folder] = {
         Path(word.partition("=")[2]).parent
-        for child in family
-        for word in child.cmdline()
+        for words in ask_each(family, psutil.Process.cmdline)
+        for word in words
         if word.startswith(("--temp-dir=", "--temp_dir="))
     }
     assert folder.stat().st_mode & 0o777 == 0o700
     stop()
     assert process.wait(90) == 0
-    assert [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert list(filter(is_alive, family)) == []
     assert survivors(process.pid) == []
     assert not folder.exists()
 
@@ -92,7 +92,9 @@ def test_sigterm_hands_the_partitions_back_and_leaves_the_users_redis(redis_url,
 def test_sigterm_while_ray_starts_leaves_nothing_behind():
     with starting(*SMALL) as process:
         while not any(
-            child.name() == "raylet" and child.children() for child in process.children()
+            ask_each(
+                process.children(), lambda child: child.name() == "raylet" and child.children()
+            )
         ):
             assert process.poll() is None
             time.sleep(0.05)
@@ -106,9 +108,7 @@ def test_the_private_redis_does_not_outlive_a_killed_parent(tmp_path):
         with Redis.from_url(parent.stdout.readline().decode().strip()) as redis:
             server = psutil.Process(redis.info("server")["process_id"])
         parent.kill()
-    for _ in range(100):
-        if not server.is_running() or server.status() == psutil.STATUS_ZOMBIE:
-            return
-        time.sleep(0.05)
-    server.kill()
-    pytest.fail("it lived on")
+    try:
+        wait_until(lambda: not is_alive(server), 30)
+    finally:
+        ask_each([server], psutil.Process.kill)

@@ -3,8 +3,30 @@
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from ipaddress import ip_address
+from itertools import chain
 
 import psutil
+
+
+def ask_each(processes, question):
+    """The answers of those that have not ended in the meantime."""
+    answers = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            answers.append(question(process))
+    return answers
+
+
+def is_alive(process):
+    return any(ask_each([process], lambda p: p.is_running() and p.status() != psutil.STATUS_ZOMBIE))
+
+
+def hosts_of(processes):
+    """Both ends of all their connections."""
+    connections = chain.from_iterable(ask_each(processes, psutil.Process.net_connections))
+    ends = (end for each in connections for end in (each.laddr, each.raddr) if end)
+    return {ip_address(end.ip.removeprefix("::ffff:")) for end in ends}
 
 
 @contextmanager
@@ -21,9 +43,7 @@ def running(command, log, **options):
         yield process
     finally:
         with suppress(psutil.NoSuchProcess):
-            for each in [process, *process.children(recursive=True)]:
-                with suppress(psutil.NoSuchProcess):
-                    each.kill()
+            ask_each([process, *process.children(recursive=True)], psutil.Process.kill)
         process.wait()
         print(log.name, log.read_text(errors="replace")[-2000:])
 
