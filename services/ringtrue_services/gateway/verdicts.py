@@ -48,7 +48,7 @@ def verdict_routes(redis: Redis, keys: Keys, follower: Follower) -> APIRouter:
         if found is None and wait:  # its stream may have opened since, which no event tells of
             found = await read_verdict(redis, keys, call_id)
         if found is None:
-            raise HTTPException(404, "No audio of this call has been heard, or it is too long ago.")
+            raise HTTPException(404, "No decider has met this call, or it is too long ago.")
         return found
 
     return routes
