@@ -5,7 +5,7 @@ stream's entry ids, so a replay waits, gives up and closes at exactly the same p
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -57,6 +57,8 @@ def unix_ms_of(entry_id: str) -> int:
 
 @dataclass(frozen=True)
 class Closure:
+    """Its fields never change: a cluster that could not read it would close the call again."""
+
     unix_ms: int
     next_seq: int
     is_final: bool
@@ -161,8 +163,9 @@ class Line:
         closure = self.closure
         if closure and now.unix_ms - closure.unix_ms < STAYS_CLOSED_MS:
             is_repeat = chunk.seq < closure.next_seq
-            if closure.next_seq == _PAST_ANY_SEQ:  # for as long as its sender keeps on
-                self.closure = replace(closure, unix_ms=now.unix_ms)
+            if closure.next_seq == _PAST_ANY_SEQ:  # it was cut off: the hour runs from its end
+                next_seq = chunk.seq + 1 if chunk.end else _PAST_ANY_SEQ
+                self.closure = Closure(now.unix_ms, next_seq, is_final=True)
             if closure.is_final:
                 if not is_repeat:
                     self._reject(chunk)

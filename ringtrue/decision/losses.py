@@ -13,17 +13,19 @@ class Losses:
     seconds_heard: float = 0.0
     dropping_since: int | None = None
     seconds_dropped: float = 0.0
+    last_dropped: int = -1
 
     def note_heard(self, chunk: Chunk) -> None:
         if chunk.audio:
             self.chunks_heard += 1
             self.seconds_heard += chunk.seconds
-            self.dropping_since, self.seconds_dropped = None, 0.0
+            self.dropping_since = None
 
     def note_dropped(self, chunk: Chunk, clock: int) -> None:
+        if self.dropping_since is None or chunk.seq <= self.last_dropped:
+            self.dropping_since, self.seconds_dropped = clock, 0.0
         self.seconds_dropped += chunk.seconds
-        if self.dropping_since is None:
-            self.dropping_since = clock
+        self.last_dropped = chunk.seq
 
     def is_long_gap(self, lost_chunks: int) -> bool:
         """By the length of those heard. Before any is, the call has merely begun late."""

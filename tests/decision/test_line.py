@@ -131,3 +131,18 @@ def test_a_broken_promise_closes_a_call_for_good():
     for part in (chunks[40:50], chunks[50:60], chunks[60:]):
         call.wait(3_000_000).deliver(*part)
     assert call.story == [("decision", "spoof", "confident"), ("closed", "spoof", "confident")]
+
+
+def test_the_ids_of_a_call_that_was_cut_off_are_free_an_hour_after_its_end():
+    chunks = chunks_of(speech(1), next_within_ms=30_000)
+    call = Session(always(0)).deliver(chunks[0]).wait(30_000).deliver(*chunks[1:])
+    assert len(call.wait(3_000_000).deliver(*chunks).events) == 2
+    assert len(call.wait(600_000).deliver(*chunks).events) == 4
+
+
+def test_one_long_chunk_that_is_sent_again_and_again_is_only_a_repeat():
+    [chunk] = chunks_of(speech(4), cuts=[], end=False)
+    call = Session(always(-9))
+    for _ in range(4):
+        call.deliver(chunk).wait(3000)
+    assert call.story == [("decision", "bonafide", "confident")]
