@@ -224,10 +224,10 @@ async def test_an_outage_of_redis_is_ridden_out_up_to_the_buffer(
         ):
             await cleared_call(socket)
             server.close()
+            assert json.loads(await socket.recv())["reason"] == "stale"
             for second in range(seconds):
                 await socket.send(speech(second % 20 + 1)[-8000:].tobytes())
             await socket.send('{"event": "end"}')
-            assert json.loads(await socket.recv())["reason"] == "stale"
             await eventually(
                 lambda: phones.get(gateway.url + "/metrics"),
                 lambda reply: f"overflows_total {float(seconds > 30)}" in reply[1],

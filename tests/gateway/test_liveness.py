@@ -15,8 +15,8 @@ from ringtrue_actors.store import verdicts
 from ringtrue_services.gateway import liveness, teller
 from tests.support import phones
 from tests.support.data import needs_prompts
-from tests.support.deciders import deciding, events, eventually, until_closed
-from tests.support.engine import always, speech
+from tests.support.deciders import deciding, events, eventually, publish, until_closed
+from tests.support.engine import always, chunks_of, speech
 
 pytestmark = needs_prompts
 
@@ -25,7 +25,7 @@ SO_ATTACH_FILTER = 26
 
 @pytest.fixture(autouse=True)
 async def decider(redis, keys, monkeypatch):
-    monkeypatch.setattr(liveness, "PROBE_SECONDS", 1)
+    monkeypatch.setattr(liveness, "PROBE_SECONDS", 3)
     async with deciding(redis, keys, always(-9)) as task:
         yield task
 
@@ -83,16 +83,57 @@ async def test_an_audiosocket_that_answers_no_probe_is_cut_off(start, redis, key
 async def test_a_socket_is_told_while_no_decider_listens_and_when_one_does_again(
     start, decider, redis, keys, monkeypatch
 ):
-    monkeypatch.setattr(teller, "_REVIEW_SECONDS", 0.5)
+    monkeypatch.setattr(teller, "_REVIEW_SECONDS", 1)
+    monkeypatch.setattr(verdicts, "STALE_SECONDS", 6)
     async with phones.socket_to(start().url, "/v1/stream") as own:
         await own.send(phones.opening())
         await own.send(speech(4).tobytes())
         cleared = json.loads(await own.recv())
         decider.cancel()
-        with monkeypatch.context() as sooner:
-            sooner.setattr(verdicts, "_STALE_SECONDS", 0)
-            stale = json.loads(await own.recv())
+        stale = json.loads(await own.recv())
         async with deciding(redis, keys, always(-9)):
             assert json.loads(await own.recv()) == cleared
     assert (cleared["verdict"], stale["verdict"]) == ("bonafide", "deferred")
     assert stale["reason"] == "stale"
+
+
+async def test_a_reset_out_of_silence_is_no_hang_up(start, redis, keys):
+    url = start(audiosocket_port=(port := reserve_port())).url
+    _, writer = await asyncio.open_connection("127.0.0.1", port)
+    writer.write(phones.audiosocket_frames(uuid.UUID(int=0), speech(4), 8000)[:-3])
+    async with phones.socket_to(url, "/v1/stream", ping_interval=None) as own:
+        await own.send(phones.opening())
+        await own.send(speech(4).tobytes())
+        own.transport.pause_reading()
+        await eventually(lambda: outcomes(redis, keys), lambda found: len(found) == 2)
+        await asyncio.sleep(2)
+        for transport in (own.transport, writer.transport):
+            at_once = struct.pack("ii", 1, 0)
+            transport.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, at_once
+            )
+            transport.abort()
+    await until_closed(redis, keys, 2)
+    assert set((await outcomes(redis, keys)).values()) == {("closed", "bad_audio")}
+
+
+async def test_a_socket_is_told_when_a_full_redis_holds_its_audio_back(start, redis):
+    async with phones.socket_to(start().url, "/v1/stream") as own:
+        await own.send(phones.opening())
+        await own.send(speech(4).tobytes())
+        assert json.loads(await own.recv())["verdict"] == "bonafide"
+        await redis.config_set("maxmemory", 1)
+        try:
+            await own.send(speech(11).tobytes())
+            assert json.loads(await own.recv())["reason"] == "stale"
+        finally:
+            await redis.config_set("maxmemory", 0)
+
+
+async def test_a_review_never_brings_back_a_clearance_that_has_been_overtaken(redis, keys):
+    chunks = chunks_of(speech(4), end=False)
+    await publish(
+        redis, keys, [*chunks, chunks[0].model_copy(update={"seq": 40, "unusable": True})]
+    )
+    cleared, lapsed = await eventually(lambda: events(redis, keys), lambda found: len(found) == 2)
+    assert await verdicts.review(redis, keys, cleared) == lapsed

@@ -81,7 +81,7 @@ async def test_a_clearance_lapses_while_no_decider_listens(
     await stream(redis, keys, None, speech(4), end=False)
     assert (await look_up(query="?wait=30"))[1]["verdict"] == "bonafide"
     decider.cancel()
-    monkeypatch.setattr(verdicts, "_STALE_SECONDS", 1)
+    monkeypatch.setattr(verdicts, "STALE_SECONDS", 1)
     _, answer = await eventually(look_up, lambda found: found[1]["verdict"] != "bonafide")
     assert (answer["verdict"], answer["reason"]) == ("deferred", "stale")
     assert (await phones.get(start().url + "/v1/calls"))[1] == [answer]
@@ -95,7 +95,7 @@ async def test_a_closed_clearance_lapses_while_a_newer_stream_may_be_waiting(
     decider.cancel()
     await asyncio.wait([decider])
     await redis.delete(*map(keys.audio, range(PARTITIONS)))  # a tick may be left
-    monkeypatch.setattr(verdicts, "_STALE_SECONDS", -2)
+    monkeypatch.setattr(verdicts, "STALE_SECONDS", -2)
     assert (await look_up())[1]["verdict"] == "bonafide"
     await stream(redis, keys, "newer", speech(1))
     assert (await look_up())[1]["reason"] == "stale"

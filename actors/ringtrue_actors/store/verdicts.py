@@ -20,10 +20,10 @@ from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.scripts import Write
 
 STALE = "stale"
+STALE_SECONDS = 10  # while a call is open, its partition commits every two
 
 # Whether it is `spoof`; the two parts of the stream's first entry id; the revision; the partition.
 _RANK = struct.Struct(">?QQIH")
-_STALE_SECONDS = 10  # while a call is open, its partition commits every two
 
 
 class Undecided(BaseModel, frozen=True):
@@ -54,21 +54,27 @@ def record_verdict(
 
 async def read_verdict(redis: Redis, keys: Keys, call_id: str) -> Event | Undecided | None:
     """A call is `bonafide` only while its audio is being heard."""
-    if (stored := await _read(redis, keys, call_id)) is None:
-        return None
-    news, partition = stored
-    if isinstance(news, Event) and news.verdict == Verdict.BONAFIDE:
-        return await _unless_stale(redis, keys, news, partition)
+    news, partition = await _read(redis, keys, call_id)
+    if not (isinstance(news, Event) and news.verdict == Verdict.BONAFIDE):
+        return news
+    is_behind = await _is_behind(redis, keys, partition, is_open=news.event != "closed")
+    news, _ = await _read(redis, keys, call_id)  # a decider may just have caught up
+    if is_behind and isinstance(news, Event) and news.verdict == Verdict.BONAFIDE:
+        return withdrawn(news, STALE)
     return news
 
 
 async def review(redis: Redis, keys: Keys, event: Event) -> Event:
-    """The same for the latest event of one stream."""
+    """An open clearance of one stream as it stands now: the same, stale, or followed by news."""
     if not is_open_clearance(event):
         return event
-    if (stored := await _read(redis, keys, event.call_id)) is None:
-        return withdrawn(event, STALE)
-    return await _unless_stale(redis, keys, event, partition=stored[1])
+    _, partition = await _read(redis, keys, event.call_id)
+    is_behind = await _is_behind(redis, keys, partition, is_open=True)
+    news, _ = await _read(redis, keys, event.call_id)
+    if isinstance(news, Event) and news.key == event.key:
+        event = news
+    is_stale = is_open_clearance(event) and (is_behind or news is None)
+    return withdrawn(event, STALE) if is_stale else event
 
 
 def is_open_clearance(event: Event) -> bool:
@@ -79,25 +85,25 @@ def withdrawn(event: Event, reason: str) -> Event:
     return event.model_copy(update={"verdict": Verdict.DEFERRED, "reason": reason})
 
 
-async def _read(redis: Redis, keys: Keys, call_id: str) -> tuple[Event | Undecided, int] | None:
+async def _read(redis: Redis, keys: Keys, call_id: str) -> tuple[Event | Undecided | None, int]:
+    """With its partition."""
     stored: Any = await redis.zrange(_key(keys, call_id), -1, -1)
     if not stored:
-        return None
+        return None, 0
     news = _STORED.validate_python(msgpack.unpackb(stored[0][_RANK.size :]))
     return news, _RANK.unpack_from(stored[0])[-1]
 
 
-async def _unless_stale(redis: Redis, keys: Keys, clearance: Event, partition: int) -> Event:
-    if clearance.event == "closed":  # then a newer stream of the call may be waiting to be heard
+async def _is_behind(redis: Redis, keys: Keys, partition: int, *, is_open: bool) -> bool:
+    if is_open:
+        heard_to: Any = await redis.hget(keys.progress(partition), "cursor") or b"0-0"
+    else:  # then only a newer stream of the call can matter, which may be waiting to be heard
         waiting: Any = await redis.xrange(keys.audio(partition), count=1)
         if not waiting:
-            return clearance
+            return False
         heard_to = waiting[0][0]
-    else:
-        heard_to = await redis.hget(keys.progress(partition), "cursor") or b"0-0"
     now, _ = await redis.time()
-    is_stale = now - unix_ms_of(heard_to.decode()) / 1000 > _STALE_SECONDS
-    return withdrawn(clearance, STALE) if is_stale else clearance
+    return now - unix_ms_of(heard_to.decode()) / 1000 > STALE_SECONDS
 
 
 def _key(keys: Keys, call_id: str) -> str:

@@ -77,7 +77,8 @@ async def _frames(
             payload = await reader.readexactly(size)
             connection.note_activity()
             yield kind, payload
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except asyncio.IncompleteReadError:
         return
-    except OSError:
-        raise vanished() from None
+    except OSError:  # also a reset, which is how a NAT that has lost the call answers a probe
+        if connection.feed:
+            raise vanished() from None

@@ -55,6 +55,10 @@ class Feed:
         self.is_lapsed = self._is_ended = False
         self._put(0)  # so that a silent stream does not pass under the verdict of an earlier one
 
+    @property
+    def seconds_waiting(self) -> float:
+        return self._uplink.seconds_waiting(self.key)
+
     async def add(self, audio: bytes, form: Format, at_ms: float | None = None) -> None:
         """`audio` is whole samples, and `at_ms` is where the sender says that they lie."""
         if self.is_lapsed or not audio:

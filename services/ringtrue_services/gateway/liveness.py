@@ -8,9 +8,10 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from ringtrue_services.gateway.refusal import Cause, RefusedError
 
 PROBE_SECONDS = 10
-VANISHED = 1011  # as the code of a disconnection
+VANISHED = -1  # as the code of a disconnection, and one that no peer can send
 
 _PROBES = 3
+_HANG_UP_SECONDS = 1
 
 
 def vanished() -> RefusedError:
@@ -31,14 +32,20 @@ class WatchedWebSocket(WebSocketsSansIOProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watching.cancel()
+        # A reset out of silence is how a NAT that has lost the call answers a ping.
+        if exc and self.loop.time() - self._heard_at > _HANG_UP_SECONDS:
+            self._report()
         super().connection_lost(exc)
 
     def _watch(self) -> None:
         if (due := self._heard_at + _PROBES * PROBE_SECONDS) > self.loop.time():
             self._watching = self.loop.call_at(due, self._watch)
         else:
-            self.queue.put_nowait({"type": "websocket.disconnect", "code": VANISHED})
+            self._report()
             self.transport.abort()
+
+    def _report(self) -> None:
+        self.queue.put_nowait({"type": "websocket.disconnect", "code": VANISHED})
 
 
 def probe_while_silent(connection: socket.socket) -> None:

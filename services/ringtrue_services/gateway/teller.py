@@ -8,7 +8,7 @@ from fastapi import WebSocket
 from redis import RedisError
 
 from ringtrue.wire.event import Event, Reason
-from ringtrue_actors.store.verdicts import STALE, is_open_clearance, withdrawn
+from ringtrue_actors.store.verdicts import STALE, STALE_SECONDS, is_open_clearance, withdrawn
 from ringtrue_services.gateway.feed import Feed
 from ringtrue_services.gateway.sockets import GONE
 
@@ -32,13 +32,14 @@ class Teller:
                     while (event := await events.get()).key != self._feed.key:
                         pass
             except TimeoutError:
-                if self._latest and is_open_clearance(self._latest):
-                    await self._tell(await self._reviewed(self._latest))
+                await self._look_again()
                 continue
             if event.event == "progress":
                 await self._send(event)
                 continue
             self._latest = event
+            if is_open_clearance(event) and (await self._reviewed(event)).reason == STALE:
+                event = withdrawn(event, STALE)
             if await self._tell(event) and event.event == "closed":
                 return
 
@@ -49,10 +50,17 @@ class Teller:
                 async with asyncio.timeout(_PARTING_SECONDS):
                     await self._tell(withdrawn(self._told, Reason.BAD_AUDIO))
 
+    async def _look_again(self) -> None:
+        if (latest := self._latest) and is_open_clearance(latest):
+            now = await self._reviewed(latest)
+            stands = is_open_clearance(now) and now.revision == latest.revision
+            await self._tell(latest if stands else withdrawn(latest, STALE))
+
     async def _reviewed(self, clearance: Event) -> Event:
-        with suppress(RedisError, TimeoutError):
-            async with asyncio.timeout(_REVIEW_SECONDS):
-                return await self._review(clearance)
+        if self._feed.seconds_waiting <= STALE_SECONDS:
+            with suppress(RedisError, TimeoutError):
+                async with asyncio.timeout(_REVIEW_SECONDS):
+                    return await self._review(clearance)
         return withdrawn(clearance, STALE)
 
     async def _tell(self, event: Event) -> bool:

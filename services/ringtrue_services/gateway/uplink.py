@@ -53,10 +53,14 @@ class Uplink:
     def is_full(self) -> bool:
         return self.buffered_bytes >= _MOST_BYTES
 
+    def seconds_waiting(self, key: CallKey) -> float:
+        """Of this call's audio."""
+        return self._milliseconds[key] / 1000
+
     async def has_room(self, key: CallKey) -> bool:
         """It waits a little, which slows a sender that is merely quicker than Redis."""
         return await self._until(
-            lambda: not self.is_full and self._milliseconds[key] < 1000 * _MOST_SECONDS_A_CALL,
+            lambda: not self.is_full and self.seconds_waiting(key) < _MOST_SECONDS_A_CALL,
             _ROOM_SECONDS,
         )
 
