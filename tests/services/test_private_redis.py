@@ -31,7 +31,7 @@ def test_another_program_on_the_preferred_port_is_left_alone(tmp_path):
 
 def test_any_other_failure_is_told_in_rediss_words(tmp_path):
     with (
-        pytest.raises(RingtrueError, match=r"did not start .*Bad directive"),
-        private_redis(tmp_path, 0, ["--no-such-option"]),
+        pytest.raises(RingtrueError, match=r"did not start .*a memory value"),
+        private_redis(tmp_path, 0, ["--maxmemory", "much"]),
     ):
         pass
