@@ -6,14 +6,14 @@ from contextlib import ExitStack, suppress
 from ringtrue.errors import RingtrueError
 
 # Above Ray's workers, and below the ports that the system gives to any socket that asks.
-PORTS = range(20_000, 32_768)
+_PORTS = range(20_000, 32_768)
 
 _claims = ExitStack()
 
 
 def reserve_port(count: int = 1) -> int:
     """The first of `count` in a row, which no other caller is given while this process lives."""
-    for first in PORTS[: len(PORTS) - count + 1]:
+    for first in _PORTS[: len(_PORTS) - count + 1]:
         with suppress(OSError), ExitStack() as claims:
             for port in range(first, first + count):
                 # The same number in UDP is a lock that all processes see, and no server minds.
@@ -22,4 +22,4 @@ def reserve_port(count: int = 1) -> int:
                 socket.create_server(("127.0.0.1", port)).close()
             _claims.push(claims.pop_all())
             return first
-    raise RingtrueError(f"No port from {PORTS[0]} to {PORTS[-1]} is free.")
+    raise RingtrueError(f"No port from {_PORTS[0]} to {_PORTS[-1]} is free.")

@@ -126,10 +126,11 @@ class Call:
 
     def _start_again(self, provenance: Provenance) -> None:
         """With the speech of the current window, some of which has not been scored."""
-        state, prefix = self.state, Prefix.behind(self._detector.gate)
+        state = self.state
         if state.evidence and provenance.gate == state.provenance.gate:
             prefix = Prefix(state.evidence.prefix.listener, state.evidence.prefix.speech)
         else:
+            prefix = Prefix.behind(self._detector.gate)
             state.listening_since = state.timeline.received_seconds
             if state.evidence and len(state.evidence.prefix.speech):
                 state.never_cleared = Reason.MODEL_CHANGED

@@ -128,8 +128,8 @@ class Line:
         self.open.idle_at = now.clock + (chunk.next_within_ms or self._waits.idle_ms)
         self.open.is_promised_more = bool(chunk.next_within_ms)
         if not self.open.sequencer.add(chunk, now.clock + self._waits.reorder_ms):
-            self.open.losses.note_dropped(chunk, now.clock)
-            if self.open.call and self.open.losses.is_dropping_live_audio(now.clock):
+            is_live = self.open.losses.note_dropped(chunk, now.clock)
+            if is_live and self.open.call:
                 self._call(self.open).never_clear(Reason.BAD_AUDIO)
         yield from self.advance(now)
 

@@ -21,17 +21,17 @@ class Losses:
             self.seconds_heard += chunk.seconds
             self.dropping_since = None
 
-    def note_dropped(self, chunk: Chunk, clock: int) -> None:
+    def note_dropped(self, chunk: Chunk, clock: int) -> bool:
+        """Return whether live audio is being dropped.
+
+        Repeats come in a burst. A sender that has begun its count again keeps real time.
+        """
         if self.dropping_since is None or chunk.seq <= self.last_dropped:
             self.dropping_since, self.seconds_dropped = clock, 0.0
         self.seconds_dropped += chunk.seconds
         self.last_dropped = chunk.seq
+        return min(self.seconds_dropped, (clock - self.dropping_since) / 1000) > _TOLERATED_SECONDS
 
     def is_long_gap(self, lost_chunks: int) -> bool:
         """By the length of those heard. Before any is, the call has merely begun late."""
         return lost_chunks * self.seconds_heard > _TOLERATED_SECONDS * self.chunks_heard
-
-    def is_dropping_live_audio(self, clock: int) -> bool:
-        """Repeats come in a burst. A sender that has begun its count again keeps real time."""
-        since = clock if self.dropping_since is None else self.dropping_since
-        return min(self.seconds_dropped, (clock - since) / 1000) > _TOLERATED_SECONDS

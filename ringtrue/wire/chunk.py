@@ -16,6 +16,10 @@ Encoding = Literal["pcm16", "mulaw", "alaw"]
 Meta = dict[str, JsonValue]
 
 
+def sample_width(encoding: Encoding) -> int:
+    return 2 if encoding == "pcm16" else 1
+
+
 class CallKey(NamedTuple):
     call_id: str
     stream_id: str | None = None
@@ -46,8 +50,9 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
 
     @property
     def seconds(self) -> float:
-        width = 2 if self.encoding == "pcm16" else 1
-        return len(self.audio) / width / self.sample_rate if self.audio and self.sample_rate else 0
+        if not (self.audio and self.encoding and self.sample_rate):
+            return 0
+        return len(self.audio) / sample_width(self.encoding) / self.sample_rate
 
     def pack(self) -> bytes:
         packed: bytes = msgpack.packb(self.model_dump(exclude_defaults=True))

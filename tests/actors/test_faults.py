@@ -1,7 +1,6 @@
 """The promise, over concurrent calls, with deciders in this process and a real Redis."""
 
 import asyncio
-import re
 import shutil
 import subprocess
 import time
@@ -14,11 +13,12 @@ from loadtest.ports import reserve_port
 from ringtrue.wire.connection import connect_async
 from ringtrue_actors.store.retention import Retention
 from ringtrue_services.local.redis_server import private_redis
-from tests.support.data import ROOT, needs_prompts
+from tests.support.data import needs_prompts
 from tests.support.deciders import (
     VOICES,
     assert_as_if_undisturbed,
     deciding,
+    documented_rights,
     eventually,
     interleaved,
     owners,
@@ -141,12 +141,10 @@ async def test_tls_and_the_documented_acl_are_enough(tmp_path, keys, caplog):
     make = "openssl req -x509 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*make.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)  # noqa: ASYNC221
     tls = ("--tls-port", port := reserve_port(), "--tls-cert-file", cert, "--tls-key-file", key)
-    manual = (ROOT / "docs/reliability.md").read_text()
-    rule = re.search(r"ACL SETUSER ringtrue on >PASSWORD (.*?)```", manual, re.S)[1]
     url = f"rediss://ringtrue:hunter2@127.0.0.1:{port}?ssl_ca_certs={cert}"
     with private_redis(tmp_path, 0, [*map(str, tls), "--tls-auth-clients", "no"]) as plain:
         async with connect_async(plain) as admin, connect_async(url) as redis:
-            rights = rule.replace("{ringtrue}", f"{{{keys.namespace}}}").split()
+            rights = documented_rights(keys)
             await admin.execute_command("ACL", "SETUSER", "ringtrue", "on", ">hunter2", *rights)
             await admin.xgroup_create(keys.decisions, "group", "0", mkstream=True)
             async with deciding(redis, keys, checksum()):

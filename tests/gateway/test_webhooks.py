@@ -1,5 +1,4 @@
 import asyncio
-import re
 import socket
 import time
 from base64 import b64encode
@@ -15,8 +14,8 @@ from ringtrue.wire.connection import connect_async
 from ringtrue.wire.keys import Keys
 from ringtrue_services.local.redis_server import private_redis
 from tests.support import phones
-from tests.support.data import ROOT, needs_prompts
-from tests.support.deciders import deciding, eventually
+from tests.support.data import needs_prompts
+from tests.support.deciders import deciding, documented_rights, eventually
 from tests.support.engine import checksum, speech
 
 pytestmark = needs_prompts
@@ -91,8 +90,7 @@ async def test_a_dead_receiver_delays_no_decision_and_a_restart_loses_nothing(
 
 
 async def test_the_manuals_acl_is_enough_for_a_gateway(start, receiver, tmp_path):
-    manual = (ROOT / "docs/reliability.md").read_text()
-    rights = re.search(r"ACL SETUSER ringtrue on >PASSWORD (.*?)```", manual, re.S)[1].split()
+    rights = documented_rights(Keys())
     with private_redis(tmp_path) as url:
         limited = url.replace("//", "//ringtrue:hunter2@")
         async with connect_async(url) as admin, deciding(admin, Keys(), checksum()):

@@ -1,6 +1,7 @@
 """Real deciders on a real Redis, in the test's own event loop."""
 
 import asyncio
+import re
 from contextlib import asynccontextmanager, suppress
 from itertools import chain, zip_longest
 
@@ -14,6 +15,7 @@ from ringtrue.wire.keys import partition_of
 from ringtrue_actors.batcher import Batcher, seconds_of
 from ringtrue_actors.decider import Decider, DeciderConfig
 from ringtrue_actors.store.namespace import read_status
+from tests.support.data import ROOT
 from tests.support.engine import checksum, chunks_of, detector, play, speech
 
 PARTITIONS = 4
@@ -40,6 +42,13 @@ async def deciding(
         task.cancel()
         with suppress(asyncio.CancelledError):
             await task
+
+
+def documented_rights(keys):
+    """The manual's ACL, for that namespace."""
+    manual = (ROOT / "docs/reliability.md").read_text()
+    rule = re.search(r"ACL SETUSER ringtrue on >PASSWORD (.*?)```", manual, re.S)[1]
+    return rule.replace("{ringtrue}", f"{{{keys.namespace}}}").split()
 
 
 async def eventually(look, holds=bool):

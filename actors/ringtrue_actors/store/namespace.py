@@ -54,7 +54,7 @@ async def read_status(redis: Redis, keys: Keys) -> list[PartitionStatus]:
 
 
 async def read_backlog_seconds(redis: Redis, keys: Keys, partitions: int) -> list[float]:
-    """The age of each partition's oldest entry."""
+    """The age of each partition's oldest entry. Dear, since the entries come with their audio."""
     async with in_time(), redis.pipeline(transaction=False) as pipeline:
         for partition in range(partitions):
             pipeline.xrange(keys.audio(partition), count=1)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from ringtrue.errors import explain
-from ringtrue.wire.chunk import Chunk, Encoding
+from ringtrue.wire.chunk import Chunk, Encoding, sample_width
 from ringtrue_services.gateway.refusal import Cause, RefusedError
 from ringtrue_services.gateway.uplink import Uplink
 
@@ -30,7 +30,7 @@ class Format(NamedTuple):
 
     @property
     def width(self) -> int:
-        return 2 if self.encoding == "pcm16" else 1
+        return sample_width(self.encoding)
 
     def milliseconds(self, size: int) -> float:
         return 1000 * size / self.width / self.sample_rate
@@ -53,7 +53,7 @@ class Feed:
         self._timer: asyncio.TimerHandle | None = None
         self._heartbeat: asyncio.TimerHandle | None = None
         self.is_lapsed = self._is_ended = False
-        self._put(0)  # so that a silent stream does not pass under the verdict of an earlier one
+        self._put()  # so that a silent stream does not pass under the verdict of an earlier one
 
     @property
     def seconds_waiting(self) -> float:
@@ -86,13 +86,13 @@ class Feed:
         if not (self.is_lapsed or self._is_ended):
             self.is_lapsed = True
             self._flush()
-            self._put(0, unusable=True)
+            self._put(unusable=True)
 
     def end(self) -> None:
         if not self._is_ended:
             self._is_ended = True
             self._flush()
-            self._put(0, end=True)
+            self._put(end=True)
 
     def _flush(self) -> None:
         if self._timer:
@@ -100,19 +100,19 @@ class Feed:
         form, audio, self._audio, self._timer = self._format, bytes(self._audio), bytearray(), None
         most = _LONGEST_CHUNK_SECONDS * form.sample_rate * form.width
         for part in (audio[at : at + most] for at in range(0, len(audio), most)):
-            self._put(form.milliseconds(len(part)), audio=part, **form._asdict())
+            self._put(audio=part, **form._asdict())
 
     def _beat(self) -> None:
         if not self._audio:  # or that is about to go, and an empty chunk would take its offset
-            self._put(0)
+            self._put()
 
-    def _put(self, milliseconds: float, **fields: Any) -> None:
+    def _put(self, **fields: Any) -> None:
         if self._heartbeat:
             self._heartbeat.cancel()
         if not fields.get("end"):
             self._heartbeat = asyncio.get_running_loop().call_later(_HEARTBEAT_SECONDS, self._beat)
         chunk = self._next
-        self._uplink.put(chunk.model_copy(update=fields), round(milliseconds))
+        self._uplink.put(chunk.model_copy(update=fields))
         self._next = chunk.model_copy(
             update={"seq": chunk.seq + 1, "meta": None, "offset_ms": None}
         )

@@ -44,8 +44,8 @@ class Uplink:
         self._milliseconds: Counter[CallKey] = Counter()
         self._queued, self._moved = asyncio.Event(), asyncio.Condition()
 
-    def put(self, chunk: Chunk, milliseconds: int) -> None:
-        self._queue.append(queued := _Queued(chunk.key, chunk.pack(), milliseconds))
+    def put(self, chunk: Chunk) -> None:
+        self._queue.append(queued := _Queued(chunk.key, chunk.pack(), round(1000 * chunk.seconds)))
         self._count(queued, +1)
         self._queued.set()
 
