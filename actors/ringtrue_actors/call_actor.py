@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from typing import NoReturn
+import time
+from collections import deque
+from typing import NamedTuple, NoReturn, Protocol
 
 from ringtrue.batching import InferenceClients
 from ringtrue.engine.checkpoint import pack_checkpoint, pack_tombstone
@@ -16,15 +18,57 @@ from ringtrue_actors.store.partition import Changes, PendingEvent
 logger = logging.getLogger(__name__)
 
 _MESSAGES_A_TURN = 8  # then others get a turn: a full mailbox must not starve the lease renewal
+_UNSAVED_SECONDS = 4  # a little over a window, so that steady speech is saved between windows
+_QUIET_SECONDS = 1
+
+
+class Message(NamedTuple):
+    chunk: Chunk | None
+    """With none, the message only tells the time."""
+
+    now: PartitionTime
+    before: PartitionTime
+    """A replay from here would bring the message again."""
+
+    size: int = 0
+    """The room that it takes in the partition's inbox."""
+
+
+class Owner(Protocol):
+    """What an actor needs of its partition's owner."""
+
+    changes: Changes
+    """What the next commit will write."""
+
+    def commit_soon(self) -> None: ...
+
+    def note_turn(self, size: int, deadline: int | None) -> None:
+        """Note that messages of this size were played, and when the call must be told the time."""
 
 
 class CallActor:
-    def __init__(self, session: CallSession, inference: InferenceClients) -> None:
+    """It saves its own state into the next commit, so a commit never waits for a call."""
+
+    def __init__(self, session: CallSession, inference: InferenceClients, owner: Owner) -> None:
         self.session = session
         self._inference = inference
-        self._mailbox: asyncio.Queue[tuple[Chunk | None, PartitionTime]] = asyncio.Queue()
-        self._changes = Changes()
+        self._owner = owner
+        self._mailbox: deque[Message] = deque()  # a message stays in it while it is played
+        self._has_mail = asyncio.Event()
         self._meter = LoadMeter()
+        self._unsaved_after: PartitionTime | None = None
+        self._last_chunk_id: str | None = None
+        self._saved_at = self._played_at = time.monotonic()
+        self._saved_speech = 0
+
+    @property
+    def playing(self) -> Message | None:
+        return self._mailbox[0] if self._mailbox else None
+
+    @property
+    def replay_from(self) -> PartitionTime | None:
+        """How far the partition's cursor may go. None if all that the call was told is saved."""
+        return self._unsaved_after or (self._mailbox[0].before if self._mailbox else None)
 
     def load(self, now: PartitionTime) -> Load:
         stream = self.session.stream
@@ -34,48 +78,50 @@ class CallActor:
             else Load()
         )
 
-    def tell(self, chunk: Chunk | None, now: PartitionTime) -> None:
-        """Deliver a chunk or, with none, only the time."""
-        self._mailbox.put_nowait((chunk, now))
+    def tell(self, message: Message) -> None:
+        self._mailbox.append(message)
+        self._has_mail.set()
 
-    async def caught_up(self) -> None:
-        await self._mailbox.join()
-
-    @property
-    def needs_commit(self) -> bool:
-        return bool(self._changes.events or self._changes.openings or self._changes.rejections)
-
-    def hand_over(self, changes: Changes) -> None:
-        """Add this call's events and checkpoint to a commit. The actor must have caught up."""
-        session = self.session
-        changes.events += self._changes.events
-        changes.openings += self._changes.openings
-        changes.rejections += self._changes.rejections
-        changes.checkpoints[session.key] = pack_checkpoint(session.open) if session.open else None
-        if session.tombstone and not session.open:
-            changes.tombstones[session.key] = pack_tombstone(session.tombstone)
-        self._changes = Changes()
+    def save_if_quiet(self) -> None:
+        is_quiet = not self._mailbox and time.monotonic() - self._played_at >= _QUIET_SECONDS
+        if is_quiet and self._unsaved_after:
+            self._save()
 
     async def run(self) -> NoReturn:
-        session, in_a_row = self.session, 0
-        current_call.set(session.key)
+        current_call.set(self.session.key)
         while True:
-            chunk, now = await self._mailbox.get()
-            was_open = session.open
-            if not await self._play(chunk, now):
-                # It may have failed before it took this chunk. If not, the chunk is a repeat.
-                await self._play(chunk, now)
-            self._collect(now, was_open)
-            self._mailbox.task_done()
-            in_a_row = 0 if self._mailbox.empty() else (in_a_row + 1) % _MESSAGES_A_TURN
-            if not in_a_row:
-                self._meter.note(session.stream, now)
-                if not self._mailbox.empty():
-                    await asyncio.sleep(0)
+            await self._has_mail.wait()
+            await self._take_turn()
+            if self._mailbox:
+                await asyncio.sleep(0)
+            else:
+                self._has_mail.clear()
 
-    async def _play(self, chunk: Chunk | None, now: PartitionTime) -> bool:
+    async def _take_turn(self) -> None:
+        session, size = self.session, 0
+        for _ in range(min(len(self._mailbox), _MESSAGES_A_TURN)):
+            message, was_open = self._mailbox[0], session.open
+            if not await self._play(message):
+                # It may have failed before it took this chunk. If not, the chunk is a repeat.
+                await self._play(message)
+            self._mailbox.popleft()
+            size += message.size
+            self._unsaved_after = self._unsaved_after or message.before
+            if message.chunk:
+                self._last_chunk_id = message.now.entry_id
+            if session.events or session.rejections or session.open is not was_open:
+                self._report(message.now, was_open)
+        self._played_at = time.monotonic()
+        self._meter.note(session.stream, message.now)
+        # Just after a window, a checkpoint holds almost no speech, and is a tenth of the size.
+        is_small = self._speech_in_past_windows() > self._saved_speech
+        if is_small or self._played_at - self._saved_at >= _UNSAVED_SECONDS:
+            self._save()
+        self._owner.note_turn(size, session.deadline)
+
+    async def _play(self, message: Message) -> bool:
         """Return whether the engine did its work. If it fails, the call is deferred."""
-        session = self.session
+        session, chunk, now = self.session, message.chunk, message.now
         try:
             await self._inference.run(
                 session.deliver(chunk, now) if chunk else session.advance(now)
@@ -87,9 +133,9 @@ class CallActor:
             return False
         return True
 
-    def _collect(self, now: PartitionTime, was_open: OpenCall | None) -> None:
-        """Move what the session has produced into the next commit."""
-        session, changes = self.session, self._changes
+    def _report(self, now: PartitionTime, was_open: OpenCall | None) -> None:
+        """Have what the session has produced committed at once, with the state that follows."""
+        session, changes = self.session, self._owner.changes
         if session.open and session.open is not was_open:
             changes.openings.append((session.key, now.entry_id))
         origin = was_open.origin if was_open else now.entry_id
@@ -100,3 +146,19 @@ class CallActor:
         changes.rejections += [rejection.of(now.entry_id) for rejection in session.rejections]
         session.events.clear()
         session.rejections.clear()
+        self._save()
+        self._owner.commit_soon()
+
+    def _save(self) -> None:
+        """Put the call's state into the next commit. It must not be in the middle of a message."""
+        session, changes = self.session, self._owner.changes
+        changes.checkpoints[session.key] = pack_checkpoint(session.open) if session.open else None
+        if session.tombstone and not session.open:
+            changes.tombstones[session.key] = pack_tombstone(session.tombstone)
+        if self._last_chunk_id:
+            changes.marks[session.key] = self._last_chunk_id
+        self._unsaved_after, self._saved_at = None, time.monotonic()
+        self._saved_speech = self._speech_in_past_windows()
+
+    def _speech_in_past_windows(self) -> int:
+        return stream.window.earlier if (stream := self.session.stream) else 0

@@ -115,11 +115,11 @@ class Decider:
         # Every time, because a Redis that restarts empty has forgotten the count.
         await claim_namespace(self._redis, self._config.keys, self._config.partitions)
         self._wanted = await read_wanted(self._redis, self._config.keys)
-        # Noted before Redis is asked, so that only a rollback can put its cursors behind these.
-        confirmed = {partition: owner.committed_to for partition, owner in self._owners.items()}
-        keep, surplus, cursors, others = await self._leases.renew(self.report)
+        # Noted before Redis is asked, so that only a rollback can put it behind these.
+        confirmed = {p: owner.committed.position for p, owner in self._owners.items()}
+        keep, surplus, stored, others = await self._leases.renew(self.report)
         # An owner would find out at its next commit, but on a quiet partition it makes none.
-        rolled_back = {p for p in keep if _is_before(cursors[p], confirmed.get(p, "0-0"))}
+        rolled_back = {p for p in keep & confirmed.keys() if stored[p] < confirmed[p]}
         if rolled_back:
             logger.warning("Redis has lost commits of %d partitions", len(rolled_back))
         sound = keep - rolled_back
@@ -181,7 +181,3 @@ class Decider:
         finally:
             del self._reader.inboxes[store.stream]
             del self._owners[partition]
-
-
-def _is_before(entry_id: str, other: str) -> bool:
-    return [*map(int, entry_id.split("-"))] < [*map(int, other.split("-"))]

@@ -6,8 +6,10 @@ the last commit to the same events.
 
 import asyncio
 import logging
+import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from ringtrue.batching import InferenceClients
@@ -17,18 +19,20 @@ from ringtrue.engine.checkpoint import (
     unpack_tombstone,
 )
 from ringtrue.engine.session import CallSession, PartitionTime
-from ringtrue.wire.chunk import CallKey, Chunk
-from ringtrue.wire.entry import Rejection, read_entry, unix_ms_of
+from ringtrue.wire.chunk import CallKey
+from ringtrue.wire.entry import read_entry, unix_ms_of
 from ringtrue_actors.admission import Load
-from ringtrue_actors.call_actor import CallActor
+from ringtrue_actors.call_actor import CallActor, Message
 from ringtrue_actors.reader import Entry, Inbox
 from ringtrue_actors.store.partition import Changes, PartitionStore
+from ringtrue_actors.store.progress import Progress, order_of
 
 logger = logging.getLogger(__name__)
 
 _TICK_MS = 1000
+_LEAST_TICK_MS = 50  # about what it takes to read the last one
 _OUTAGE_MS = 5 * _TICK_MS
-_CHECKPOINT_SECONDS = 2.0
+_COMMIT_SECONDS = 2.0
 _LOGGED_FIELDS = {"call_id", "stream_id", "event", "verdict", "reason", "p_spoof", "audio_seconds"}
 
 
@@ -41,6 +45,10 @@ class PartitionOwner:
         inference: InferenceClients,
         unix_ms: Callable[[], float],
     ) -> None:
+        self.changes = Changes()
+        self.committed = Progress()
+        """What Redis has confirmed."""
+
         self._unix_ms = unix_ms
         self._store = store
         self._inbox = inbox
@@ -49,22 +57,20 @@ class PartitionOwner:
         self._tasks = asyncio.TaskGroup()
         self._actors: dict[CallKey, CallActor] = {}
         self._running: dict[CallKey, asyncio.Task[NoReturn]] = {}
-        self._changed: set[CallKey] = set()
-        self._rejections: list[Rejection] = []
-        self._now = self._committed = PartitionTime("0-0", 0)
-        self._committed_at = time.monotonic()
-        self._working_from: int | None = None
-        self._last_lag_ms = 0.0
+        self._replayed_to: dict[CallKey | None, str] = {}
+        self._now = self.committed.cursor
+        self._next_deadline = math.inf  # no call's deadline is earlier
+        self._read_lag_ms = 0.0
+        self._read_at = time.monotonic()
+        self._commit_at = self._read_at + _COMMIT_SECONDS
+        self._plans_changed = asyncio.Event()
 
     @property
     def lag_seconds(self) -> float:
         """How long entries wait, from entering Redis until they have been dealt with."""
-        return max(self._last_lag_ms, self._waited_ms()) / 1000
-
-    @property
-    def committed_to(self) -> str:
-        """The id of the last entry that Redis has confirmed a commit of."""
-        return self._committed.entry_id
+        playing = filter(None, (actor.playing for actor in self._actors.values()))
+        waits = [self._unix_ms() - message.now.unix_ms for message in playing]
+        return max([self._read_lag_ms, *waits]) / 1000
 
     def loads(self) -> dict[CallSession, Load]:
         """Return the load of each open call."""
@@ -74,99 +80,124 @@ class PartitionOwner:
             if each.session.open
         }
 
+    def commit_soon(self) -> None:
+        self._commit_at = 0
+        self._plans_changed.set()
+
+    def note_turn(self, size: int, deadline: int | None) -> None:
+        self._inbox.free(size)
+        if deadline is not None and deadline < self._next_deadline:
+            self._next_deadline = deadline
+            self._plans_changed.set()
+
     async def run(self) -> None:
         async with self._tasks:
             await self._restore()
+            self._tasks.create_task(self._commit_and_tick())
             while True:
-                if entries := await self._inbox.take(self._longest_wait()):
-                    self._working_from = unix_ms_of(entries[0][0].decode())
-                    await self._process(entries)
-                self._last_lag_ms, self._working_from = self._waited_ms(), None
-                if self._commit_is_due():
-                    await self._commit()
-                if not entries and self._deadlines():
-                    await self._store.tick()
-
-    def _waited_ms(self) -> float:
-        return self._unix_ms() - self._working_from if self._working_from else 0.0
+                await self._hand_out(await self._inbox.take())
 
     async def _restore(self) -> None:
-        self._now, checkpoints = await self._store.load()
-        self._committed = self._now
+        self.committed, checkpoints = await self._store.load()
+        self._now, self._replayed_to = self.committed.cursor, dict(self.committed.marks)
         for key, checkpoint in checkpoints.items():
-            session = self._spawn(key).session
+            actor = self._spawn(key)
             try:
-                session.resume(unpack_checkpoint(checkpoint))
+                actor.session.resume(unpack_checkpoint(checkpoint))
             except UnreadableCheckpointError as error:
                 logger.error("Cannot read a checkpoint: %s", error, extra=key._asdict())
-                session.resume_from_header(self._now, error.header)
-            if session.events:
-                self._tell(key, None)
-        await self._catch_up()
+                actor.session.resume_from_header(self._now, error.header)
+            if actor.session.events:
+                actor.tell(Message(None, self._now, self._now))
+        self._meet_deadlines()
         self._inbox.read_to = self._now.entry_id.encode()
 
-    async def _process(self, entries: list[Entry]) -> None:
-        readings = [(entry_id.decode(), read_entry(fields)) for entry_id, fields in entries]
-        await self._spawn_new({reading.chunk.key for _, reading in readings if reading.chunk})
-        for entry_id, (chunk, rejection) in readings:
-            self._now = _time_after(self._now, entry_id)
-            if rejection:
-                self._rejections.append(rejection.of(entry_id))
-            if chunk:
-                self._tell(chunk.key, chunk)
-        await self._catch_up()
-        if overdue := [key for key, due in self._deadlines().items() if due <= self._now.clock]:
-            for key in overdue:
-                self._tell(key, None)
-            await self._catch_up()
+    async def _hand_out(self, entries: list[Entry]) -> None:
+        self._read_lag_ms = self._unix_ms() - unix_ms_of(entries[0].id)
+        self._read_at = time.monotonic()
+        readings = [read_entry(entry.fields) for entry in entries]
+        keys = [chunk.key if chunk else None for chunk, _ in readings]
+        await self._spawn_new(set(filter(None, keys)))
+        for (entry_id, _, size), (chunk, rejection), key in zip(
+            entries, readings, keys, strict=True
+        ):
+            before, self._now = self._now, _time_after(self._now, entry_id)
+            if rejection and not self._was_committed(None, entry_id):
+                self.changes.rejections.append(rejection.of(entry_id))
+                self.changes.marks[None] = entry_id
+                self.commit_soon()
+            if key and not self._was_committed(key, entry_id):
+                self._actors[key].tell(Message(chunk, self._now, before, size))
+            else:
+                self._inbox.free(size)
+        if self._next_deadline <= self._now.clock:
+            self._meet_deadlines()
 
-    async def _spawn_new(self, keys: Iterable[CallKey]) -> None:
+    def _was_committed(self, key: CallKey | None, entry_id: str) -> bool:
+        """Whether an earlier owner dealt with this entry, though its cursor was held back."""
+        if key in self._replayed_to and order_of(entry_id) > order_of(self._replayed_to[key]):
+            del self._replayed_to[key]
+        return key in self._replayed_to
+
+    async def _spawn_new(self, keys: set[CallKey]) -> None:
         """Give each unknown call an actor, which knows whether its ids have closed before."""
-        unknown = [key for key in keys if key not in self._actors]
-        for key, stored in zip(unknown, await self._store.tombstones(unknown), strict=True):
-            self._spawn(key).session.tombstone = unpack_tombstone(stored) if stored else None
+        # Again and again, because a commit may drop the actor of a closed call meanwhile.
+        while unknown := [key for key in keys if key not in self._actors]:
+            for key, stored in zip(unknown, await self._store.tombstones(unknown), strict=True):
+                self._spawn(key).session.tombstone = unpack_tombstone(stored) if stored else None
 
     def _spawn(self, key: CallKey) -> CallActor:
-        actor = self._actors[key] = CallActor(self._new_session(key), self._inference)
+        actor = self._actors[key] = CallActor(self._new_session(key), self._inference, self)
         self._running[key] = self._tasks.create_task(actor.run())
         return actor
 
-    def _tell(self, key: CallKey, chunk: Chunk | None) -> None:
-        self._actors[key].tell(chunk, self._now)
-        self._changed.add(key)
+    def _meet_deadlines(self) -> None:
+        """Tell overdue calls the time. A call that is busy gives its deadline after its turn."""
+        self._next_deadline = math.inf
+        for actor in self._actors.values():
+            if actor.playing or (deadline := actor.session.deadline) is None:
+                continue
+            if deadline <= self._now.clock:
+                actor.tell(Message(None, self._now, self._now))
+            else:
+                self.note_turn(0, deadline)
 
-    async def _catch_up(self) -> None:
-        for key in self._changed:
-            await self._actors[key].caught_up()
+    async def _commit_and_tick(self) -> NoReturn:
+        while True:
+            self._plans_changed.clear()
+            now, tick_at = time.monotonic(), self._tick_at()
+            if self._commit_at <= now:
+                await self._commit()
+            if tick_at <= now:
+                self._read_lag_ms, self._read_at = 0, now
+                await self._store.tick()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(
+                    min(self._commit_at, self._tick_at()) - time.monotonic()
+                ):
+                    await self._plans_changed.wait()
 
-    def _deadlines(self) -> dict[CallKey, int]:
-        deadlines = ((key, actor.session.deadline) for key, actor in self._actors.items())
-        return {key: deadline for key, deadline in deadlines if deadline is not None}
-
-    def _longest_wait(self) -> float | None:
-        """Return how long to wait for entries before a tick or a commit is due."""
-        if deadlines := self._deadlines().values():
-            return min(_TICK_MS, max(1, min(deadlines) - self._now.clock)) / 1000
-        return None if self._now == self._committed else _CHECKPOINT_SECONDS
-
-    def _commit_is_due(self) -> bool:
-        if self._rejections or any(self._actors[key].needs_commit for key in self._changed):
-            return True
-        stale = time.monotonic() - self._committed_at >= _CHECKPOINT_SECONDS
-        return stale and self._now != self._committed
+    def _tick_at(self) -> float:
+        """Return when to append a tick, if no entry comes first. Only open calls need the time."""
+        if not any(actor.session.open for actor in self._actors.values()):
+            return math.inf
+        wait_ms = min(_TICK_MS, max(_LEAST_TICK_MS, self._next_deadline - self._now.clock))
+        return self._read_at + wait_ms / 1000
 
     async def _commit(self) -> None:
-        changes = Changes(rejections=self._rejections)
-        for key in sorted(self._changed, key=repr):
-            self._actors[key].hand_over(changes)
-        await self._store.commit(changes, self._committed, self._now)
-        _log_committed(changes)
-        for key in self._changed:
-            if not self._actors[key].session.open:
+        self._commit_at = time.monotonic() + _COMMIT_SECONDS
+        for actor in self._actors.values():
+            actor.save_if_quiet()
+        held_back = filter(None, (actor.replay_from for actor in self._actors.values()))
+        cursor = min(held_back, key=lambda at: order_of(at.entry_id), default=self._now)
+        changes, self.changes = self.changes, Changes()
+        if changes != Changes() or cursor != self.committed.cursor:
+            self.committed = await self._store.commit(changes, self.committed, cursor)
+            _log_committed(changes)
+        for key, actor in list(self._actors.items()):
+            if not (actor.session.open or actor.replay_from or key in self.changes.checkpoints):
                 del self._actors[key]
                 self._running.pop(key).cancel()
-        self._changed, self._rejections = set(), []
-        self._committed, self._committed_at = self._now, time.monotonic()
 
 
 def _time_after(previous: PartitionTime, entry_id: str) -> PartitionTime:

@@ -2,19 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NoReturn
+from collections.abc import Iterable
+from typing import Any, NamedTuple, NoReturn
 
 from redis import RedisError
 from redis.asyncio import Redis
 
-Entry = tuple[bytes, dict[bytes, bytes]]
-
-_MAX_ENTRIES = 1024
-_MAX_BYTES = 4 << 20
-
 logger = logging.getLogger(__name__)
+
+_LEAST_ENTRY_BYTES = 4096  # so that a limit on bytes also limits the count
+_OWN_BYTES = 4 << 20
+# Any partition may read on while all together hold less, to reach the calls behind a hasty one.
+_SHARED_BYTES = 128 << 20
 
 _BLOCK_MS = 100  # also how long a new or emptied inbox may wait to be read for
 _PACE_SECONDS = 0.045  # a read, and waking an owner, cost much the same for one entry as for many
@@ -23,39 +22,47 @@ _MOST_BYTES = 1 << 20  # from one stream in one read, judged by the last
 _RETRY_SECONDS = 0.5
 
 
-def size_of(entry: Entry) -> int:
-    return sum(map(len, entry[1].values()))
+class Entry(NamedTuple):
+    id: str
+    fields: dict[bytes, bytes]
+    size: int
 
 
 class Inbox:
-    """The bounded queue between the reader and one partition's owner."""
+    """The queue between the reader and one partition's owner."""
 
     def __init__(self) -> None:
         self.read_to: bytes | None = None
         """The id to read on from. None until the owner has loaded its cursor."""
 
+        self.size = 0
+        """That of all the entries that have been read and not yet played, wherever they wait."""
+
         self._entries: list[Entry] = []
-        self._bytes = 0
         self._filled = asyncio.Event()
 
-    @property
-    def has_room(self) -> bool:
-        return len(self._entries) < _MAX_ENTRIES and self._bytes < _MAX_BYTES
-
-    def put(self, entries: Sequence[Entry]) -> None:
+    def put(self, replied: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> int:
+        """Add one stream's part of XREAD's reply, and return the size of its largest entry."""
+        entries = [
+            Entry(at.decode(), fields, max(_LEAST_ENTRY_BYTES, sum(map(len, fields.values()))))
+            for at, fields in replied
+        ]
+        sizes = [entry.size for entry in entries]
         self._entries += entries
-        self._bytes += sum(map(size_of, entries))
-        self.read_to = entries[-1][0]
+        self.size += sum(sizes)
+        self.read_to = entries[-1].id.encode()
         self._filled.set()
+        return max(sizes)
 
-    async def take(self, wait_seconds: float | None) -> list[Entry]:
-        """Return all that is queued, or nothing if the wait runs out."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(wait_seconds):
-                await self._filled.wait()
-        entries, self._entries, self._bytes = self._entries, [], 0
+    async def take(self) -> list[Entry]:
+        """Wait for entries, and return all that are queued. They keep their room until freed."""
+        await self._filled.wait()
         self._filled.clear()
+        entries, self._entries = self._entries, []
         return entries
+
+    def free(self, size: int) -> None:
+        self.size -= size
 
 
 class Reader:
@@ -74,16 +81,22 @@ class Reader:
 
     async def _read(self) -> None:
         # Held across the read, so that a reply never reaches the inbox of a later owner.
-        ready = {s: inbox for s, inbox in self.inboxes.items() if inbox.read_to and inbox.has_room}
+        ready = self._inboxes_with_room()
         if not ready:
             await asyncio.sleep(_BLOCK_MS / 1000)
             return
         cursors: Any = {stream: inbox.read_to for stream, inbox in ready.items()}
         reply: Any = await self._redis.xread(cursors, count=self._count, block=_BLOCK_MS)
-        for stream, entries in reply:
-            ready[stream.decode()].put(entries)
+        largest = max((ready[stream.decode()].put(entries) for stream, entries in reply), default=1)
         is_behind = any(len(entries) == self._count for _, entries in reply)
-        largest = max((size_of(entry) for _, entries in reply for entry in entries), default=0)
-        self._count = max(1, min(_MOST_ENTRIES, 2 * self._count, _MOST_BYTES // (largest + 1)))
+        self._count = max(1, min(_MOST_ENTRIES, 2 * self._count, _MOST_BYTES // largest))
         if not is_behind:
             await asyncio.sleep(_PACE_SECONDS)
+
+    def _inboxes_with_room(self) -> dict[str, Inbox]:
+        may_share = sum(inbox.size for inbox in self.inboxes.values()) < _SHARED_BYTES
+        return {
+            stream: inbox
+            for stream, inbox in self.inboxes.items()
+            if inbox.read_to and (may_share or inbox.size < _OWN_BYTES)
+        }

@@ -1,4 +1,5 @@
 import asyncio
+from itertools import count
 
 import msgpack
 import pytest
@@ -19,7 +20,7 @@ from tests.support.deciders import (
     until_closed,
     until_committed,
 )
-from tests.support.engine import always, checksum, chunks_of, detector, speech
+from tests.support.engine import always, checksum, chunks_of, detector, play, silence, speech
 
 pytestmark = needs_prompts
 
@@ -72,6 +73,26 @@ async def test_bad_entries_are_rejected_and_harm_no_other_call(redis, keys):
     broken, unknown = await rejections(redis, keys)
     assert broken["cause"] == "bad_msgpack"
     assert (unknown["call_id"], unknown["entry_id"]) == ("bad", entry_id.decode())
+
+
+async def test_a_call_that_waits_holds_no_other_up_and_a_replay_repeats_nothing(redis, keys):
+    """The backbone never answers the first decider, and the second call needs none."""
+    partition = partition_of("call", PARTITIONS)
+    other = next(str(n) for n in count() if partition_of(str(n), PARTITIONS) == partition)
+    hasty = chunks_of(speech(8), cuts=range(80, 128_000, 80))  # more than an inbox's own room
+    async with deciding(redis, keys, checksum(), speed=1e-6):
+        await publish(redis, keys, hasty)
+        await redis.xadd(keys.audio(partition), {"msg": b"\xc1"})
+        await publish(redis, keys, chunks_of(silence(1), call_id=other))
+        first = await until_closed(redis, keys)
+    assert {event.call_id for event in first} == {other}
+    async with deciding(redis, keys, checksum()):
+        found = await until_closed(redis, keys, 2)
+    assert [event for event in found if event.call_id == other] == first
+    assert len(await rejections(redis, keys)) == 1
+    assert [(e.verdict, e.p_spoof, e.lost_chunks) for e in found if e.call_id == "call"] == [
+        (e.verdict, e.p_spoof, 0) for e in play(speech(8), checksum()).events
+    ]
 
 
 async def test_a_missing_chunk_is_given_up_on_though_nothing_more_arrives(redis, keys):

@@ -68,9 +68,10 @@ class Unreliable(PartitionStore):
         await asyncio.sleep(self.rng.choice([0, 0, 0.002, 0.03]))
         if self.rng.random() < 0.1:
             raise RedisConnectionError
-        await super().commit(*arguments)
+        progress = await super().commit(*arguments)
         if self.rng.random() < 0.1:
             raise RedisConnectionError
+        return progress
 
 
 async def own(redis, keys, token, rng):

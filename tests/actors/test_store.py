@@ -16,9 +16,10 @@ from ringtrue_actors.store.partition import (
     PendingEvent,
     Retention,
 )
+from ringtrue_actors.store.progress import Progress
 from tests.support.engine import always, play, silence
 
-START, LATER = PartitionTime("0-0", 0), PartitionTime("5-0", 40)
+START, LATER = Progress(), PartitionTime("5-0", 40)
 OPEN = CallKey("open", "stream")
 
 
@@ -45,7 +46,7 @@ async def test_a_commit_writes_it_all_and_frees_the_audio_up_to_its_cursor(
     redis, keys, store, changes
 ):
     await store.commit(changes, START, LATER)
-    assert await store.load() == (LATER, {OPEN: b"state"})
+    assert await store.load() == (Progress(LATER, 1), {OPEN: b"state"})
     assert await store.tombstones([CallKey("call"), OPEN]) == [b"closure", None]
     assert await redis.xlen(keys.decisions) == 2
     assert (
@@ -65,11 +66,19 @@ async def test_an_owner_that_lost_its_lease_writes_nothing(redis, keys, store, c
     assert await everything(redis, keys) == before
 
 
-async def test_a_repeated_commit_writes_nothing(redis, keys, store, changes):
-    await store.commit(changes, START, LATER)
-    with pytest.raises(FencedError, match="cursor"):
-        await store.commit(changes, START, LATER)
+@pytest.mark.parametrize("cursor", [LATER, START.cursor])
+async def test_a_repeated_commit_writes_nothing(redis, keys, store, changes, cursor):
+    await store.commit(changes, START, cursor)
+    with pytest.raises(FencedError):
+        await store.commit(changes, START, cursor)
     assert await redis.xlen(keys.decisions) == 2
+
+
+async def test_a_mark_is_kept_until_the_cursor_reaches_it(store):
+    first = await store.commit(Changes(marks={OPEN: "5-1", None: "5-0"}), START, START.cursor)
+    assert (await store.load())[0].marks == {OPEN: "5-1", None: "5-0"}
+    await store.commit(Changes(), first, LATER)
+    assert (await store.load())[0] == Progress(LATER, 2, {OPEN: "5-1"})
 
 
 async def test_a_commit_that_would_fail_midway_does_not_begin(redis, keys, store, changes):
@@ -84,7 +93,7 @@ async def test_a_commit_runs_when_memory_is_full(redis, keys, store, changes):
     await redis.config_set("maxmemory", 1)
     try:
         await store.commit(changes, START, LATER)
-        assert await store.load() == (LATER, {OPEN: b"state"})
+        assert await store.load() == (Progress(LATER, 1), {OPEN: b"state"})
     finally:
         await redis.config_set("maxmemory", 0)
 

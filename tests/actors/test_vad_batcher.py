@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,8 @@ from ringtrue.audio import vad
 from ringtrue.audio.vad import Vad, VadRequest
 from ringtrue.batching import InferenceClients, VadBatcher
 from ringtrue.engine.session import CallSession, PartitionTime, Timeouts
-from ringtrue_actors.call_actor import CallActor
+from ringtrue_actors.call_actor import CallActor, Message
+from ringtrue_actors.store.partition import Changes
 from tests.support.engine import KEY, chunks_of, detector, silence
 
 
@@ -38,17 +40,13 @@ async def test_more_than_one_turns_work_is_spread_over_turns():
 
 @pytest.mark.parametrize("cuts", [[], None], ids=["in bulk", "as a backlog"])
 async def test_a_call_with_much_silence_to_hear_gives_others_turns(cuts):
-    actor = CallActor(
-        CallSession(KEY, detector(), Timeouts()), InferenceClients(None, VadBatcher())
-    )
+    owner = SimpleNamespace(changes=Changes(), commit_soon=lambda: None, note_turn=lambda *_: None)
+    session, now = CallSession(KEY, detector(), Timeouts()), PartitionTime("0-0", 0)
+    actor = CallActor(session, InferenceClients(None, VadBatcher()), owner)
     for chunk in chunks_of(silence(50), cuts):
-        actor.tell(chunk, PartitionTime("0-0", 0))
-    running, heard, turns = (
-        asyncio.create_task(actor.run()),
-        asyncio.create_task(actor.caught_up()),
-        0,
-    )
-    while not heard.done():
+        actor.tell(Message(chunk, now, now))
+    running, turns = asyncio.create_task(actor.run()), 0
+    while actor.playing:
         turns = await asyncio.sleep(0, turns + 1)
     running.cancel()
     assert turns >= 25

@@ -3,8 +3,9 @@
 -- because only a commit frees audio.
 --
 -- KEYS: the lease, the progress hash, then every other key that is written.
--- ARGV: the owner's token, the cursor that the writes follow on from, then for each write its
---       command, the index of its key, the number of its arguments, and those arguments.
+-- ARGV: the owner's token, the cursor and the count of commits that the writes follow on from, then
+--       for each write its command, the index of its key, the number of its arguments, and those
+--       arguments.
 
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then
   return 'the lease has passed to another owner'
@@ -12,11 +13,14 @@ end
 if (redis.call('HGET', KEYS[2], 'cursor') or '0-0') ~= ARGV[2] then
   return 'the cursor has moved'
 end
+if (redis.call('HGET', KEYS[2], 'commits') or '0') ~= ARGV[3] then
+  return 'the last commit is not the one that this follows'
+end
 
 -- A script that fails midway is not rolled back, so whatever could fail is checked first.
 local types = {XADD = 'stream', XTRIM = 'stream', HSET = 'hash', HDEL = 'hash', HINCRBY = 'hash',
                SET = 'string', ZADD = 'zset', ZREMRANGEBYRANK = 'zset'}
-local writes, at = {}, 3
+local writes, at = {}, 4
 while at <= #ARGV do
   local command, key, last = ARGV[at], KEYS[tonumber(ARGV[at + 1])], at + 2 + ARGV[at + 2]
   local write = {command, key, unpack(ARGV, at + 3, last)}

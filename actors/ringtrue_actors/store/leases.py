@@ -12,6 +12,7 @@ from redis.asyncio import Redis
 
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.counters import LEASES_TAKEN, field_name
+from ringtrue_actors.store.progress import Position, order_of
 from ringtrue_actors.store.scripts import load_script
 
 
@@ -44,7 +45,7 @@ class Holding(NamedTuple):
     surplus: set[int]
     """The partitions held beyond the fair share, which are to be handed over."""
 
-    cursors: dict[int, str]
+    positions: dict[int, Position]
     """How far each partition has been committed."""
 
     others: list[LoadReport]
@@ -69,13 +70,14 @@ class Leases:
     async def renew(self, report: LoadReport) -> Holding:
         keys = self._keys
         leases, progress = map(keys.lease, self._partitions), map(keys.progress, self._partitions)
-        share, held, cursors, now, others = await self._renew(
+        share, held, stored, now, others = await self._renew(
             [keys.deciders, keys.standings, keys.counters, *leases, *progress],
             [self.token, self._lease_ms, report.model_dump_json(), field_name(LEASES_TAKEN)],
         )
         self._clock_offset_ms = now - 1000 * time.monotonic()
         reports = list(map(LoadReport.read, others))
-        committed = dict(zip(held, map(bytes.decode, cursors), strict=True))
+        positions = ((order_of(cursor.decode()), commits) for cursor, commits in stored)
+        committed = dict(zip(held, positions, strict=True))
         return Holding(set(held[:share]), set(held[share:]), committed, reports)
 
     async def release(self, partitions: Iterable[int]) -> None:

@@ -18,6 +18,7 @@ from ringtrue.wire.event import Event
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.counters import DROPPED, Tally, count_event, count_rejection, field_name
 from ringtrue_actors.store.history import record_attachment
+from ringtrue_actors.store.progress import Progress, order_of
 from ringtrue_actors.store.scripts import Write, load_script
 from ringtrue_actors.store.verdicts import Undecided, record_verdict
 
@@ -69,6 +70,7 @@ class Changes:
     rejections: list[Rejection] = field(default_factory=list)
     checkpoints: dict[CallKey, bytes | None] = field(default_factory=dict)
     tombstones: dict[CallKey, bytes] = field(default_factory=dict)
+    marks: dict[CallKey | None, str] = field(default_factory=dict)
 
 
 class PartitionStore:
@@ -87,17 +89,15 @@ class PartitionStore:
         self._tick = load_script(redis, "tick")
         self._commit = load_script(redis, "commit")
 
-    async def load(self) -> tuple[PartitionTime, dict[CallKey, bytes]]:
-        """Return the last commit's cursor, and the checkpoints of the calls that were open."""
-        # Not MULTI, which a full Redis refuses. With the cursor read first, a commit that slips
+    async def load(self) -> tuple[Progress, dict[CallKey, bytes]]:
+        """Return the last commit's progress, and the checkpoints of the calls that were open."""
+        # Not MULTI, which a full Redis refuses. With the progress read first, a commit that slips
         # in between only fences this owner's first commit.
         progress: Any = await self._redis.hgetall(self._progress)
         checkpoints: Any = await self._redis.hgetall(self._checkpoints)
         self._last_event_at = int(progress.get(b"last_event_at", 0))
-        cursor = PartitionTime(
-            progress.get(b"cursor", b"0-0").decode(), int(progress.get(b"clock", 0))
-        )
-        return cursor, {CallKey(*msgpack.unpackb(key)): data for key, data in checkpoints.items()}
+        calls = {CallKey(*msgpack.unpackb(key)): data for key, data in checkpoints.items()}
+        return Progress.read(progress), calls
 
     async def tombstones(self, calls: Sequence[CallKey]) -> list[bytes | None]:
         stored: Any = await self._redis.mget(map(self._tombstone_key, calls)) if calls else []
@@ -108,15 +108,18 @@ class PartitionStore:
         if refusal := await self._tick(keys, [self._token, FIELD, TICK]):
             raise FencedError(refusal.decode())
 
-    async def commit(self, changes: Changes, since: PartitionTime, until: PartitionTime) -> None:
+    async def commit(self, changes: Changes, since: Progress, cursor: PartitionTime) -> Progress:
         """Write the events, counts, checkpoints and cursor in one step, and free the audio."""
-        writes = [*await self._reports(changes), *self._state(changes, until)]
+        progress = since.after_commit(cursor, changes.marks)
+        writes = await self._reports(changes)
+        writes += [*self._state(changes, cursor), *progress.writes(self._progress, since)]
         places = {self._keys.lease(self.partition): 1, self._progress: 2}
-        arguments: list[str | bytes | int] = [self._token, since.entry_id]
+        arguments: list[str | bytes | int] = [self._token, since.cursor.entry_id, since.commits]
         for command, key, *rest in writes:
             arguments += [command, places.setdefault(key, len(places) + 1), len(rest), *rest]
         if refusal := await self._commit(list(places), arguments):
             raise FencedError(refusal.decode())
+        return progress
 
     async def _reports(self, changes: Changes) -> list[Write]:
         writes: list[Write] = []
@@ -151,7 +154,7 @@ class PartitionStore:
             writes.append(("HINCRBY", self._keys.counters, field_name(counter), count))
         return writes
 
-    def _state(self, changes: Changes, until: PartitionTime) -> Iterator[Write]:
+    def _state(self, changes: Changes, cursor: PartitionTime) -> Iterator[Write]:
         for call, checkpoint in changes.checkpoints.items():
             if checkpoint is None:
                 yield "HDEL", self._checkpoints, msgpack.packb(call)
@@ -160,9 +163,8 @@ class PartitionStore:
         for call, tombstone in changes.tombstones.items():
             # Twice the time that it counts for, so that a late replay still finds it.
             yield "SET", self._tombstone_key(call), tombstone, "PX", 2 * STAYS_CLOSED_MS
-        yield "HSET", self._progress, "cursor", until.entry_id, "clock", until.clock
-        milliseconds, _, sequence = until.entry_id.partition("-")
-        yield "XTRIM", self.stream, "MINID", f"{milliseconds}-{int(sequence) + 1}"
+        milliseconds, sequence = order_of(cursor.entry_id)
+        yield "XTRIM", self.stream, "MINID", f"{milliseconds}-{sequence + 1}"
 
     def _tombstone_key(self, call: CallKey) -> str:
         digest = hashlib.sha256(msgpack.packb(call)).hexdigest()[:32]

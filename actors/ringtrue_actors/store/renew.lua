@@ -4,8 +4,8 @@
 -- KEYS: the set of deciders, the hash of their standings, the counters, then every partition's
 --       lease, then every partition's progress hash.
 -- ARGV: the token, the lease in ms, this decider's standing, the counter of leases taken.
--- Returns the fair share, the partitions that it now holds, which may be more, their cursors, the
--- time, and the other deciders' standings.
+-- Returns the fair share, the partitions that it now holds, which may be more, their cursors and
+-- counts of commits, the time, and the other deciders' standings.
 
 local token, lease_ms, partitions = ARGV[1], tonumber(ARGV[2]), (#KEYS - 3) / 2
 local time = redis.call('TIME')
@@ -45,8 +45,10 @@ for partition = 0, partitions - 1 do
   end
 end
 
-local cursors = {}
+local progress = {}
 for at, partition in ipairs(held) do
-  cursors[at] = redis.call('HGET', KEYS[partitions + partition + 4], 'cursor') or '0-0'
+  local key = KEYS[partitions + partition + 4]
+  local cursor, commits = redis.call('HGET', key, 'cursor'), redis.call('HGET', key, 'commits')
+  progress[at] = {cursor or '0-0', tonumber(commits or 0)}
 end
-return {share, held, cursors, now, others}
+return {share, held, progress, now, others}
