@@ -25,7 +25,8 @@ from ringtrue_actors.admission import Load
 from ringtrue_actors.call_actor import CallActor, Message
 from ringtrue_actors.reader import Entry, Inbox
 from ringtrue_actors.store.partition import Changes, PartitionStore
-from ringtrue_actors.store.progress import Progress, order_of
+from ringtrue_actors.store.position import order_of
+from ringtrue_actors.store.progress import Progress
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from redis.asyncio import Redis
 
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.counters import LEASES_TAKEN, field_name
-from ringtrue_actors.store.progress import Position, order_of
+from ringtrue_actors.store.position import Position, order_of
 from ringtrue_actors.store.scripts import load_script
 
 

@@ -18,7 +18,8 @@ from ringtrue.wire.event import Event
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.counters import DROPPED, Tally, count_event, count_rejection, field_name
 from ringtrue_actors.store.history import record_attachment
-from ringtrue_actors.store.progress import Progress, order_of
+from ringtrue_actors.store.position import order_of
+from ringtrue_actors.store.progress import Progress
 from ringtrue_actors.store.scripts import Write, load_script
 from ringtrue_actors.store.verdicts import Undecided, record_verdict
 

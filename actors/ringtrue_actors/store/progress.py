@@ -12,21 +12,13 @@ import msgpack
 
 from ringtrue.engine.session import PartitionTime
 from ringtrue.wire.chunk import CallKey
+from ringtrue_actors.store.position import Position, order_of
 from ringtrue_actors.store.scripts import Write
 
 Marks = Mapping[CallKey | None, str]
 """The id of each call's last saved chunk. Under None is that of the last rejected entry."""
 
-Position = tuple[tuple[int, int], int]
-"""The cursor's order and the count of commits. Every commit makes it greater."""
-
 _MARK = b"mark:"
-
-
-def order_of(entry_id: str) -> tuple[int, int]:
-    """Return a key that sorts entry ids as Redis does."""
-    milliseconds, _, sequence = entry_id.partition("-")
-    return int(milliseconds), int(sequence)
 
 
 @dataclass(frozen=True)
