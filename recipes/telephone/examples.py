@@ -17,8 +17,9 @@ from recipes.telephone.recordings import Recording
 from recipes.telephone.sounds import sounds_in
 from recipes.telephone.speech import speech_of
 from ringtrue.backbones.runtime import inference, open_device
+from ringtrue.backbones.telephone.narrowband import NARROW_RATE
 from ringtrue.backbones.telephone.source import WHISPER
-from ringtrue.backbones.telephone.spectra import at_one_level
+from ringtrue.backbones.telephone.spectra import Sound, at_one_level
 from ringtrue.backbones.telephone.statistics import Statistics
 from ringtrue.backbones.weights import locate
 from ringtrue.disk import writing
@@ -98,7 +99,8 @@ class Examples:
         network, means = pretrained_statistics().to(audio.device), []
         with inference():
             for batch in torch.split(audio.float(), _BATCH):
-                described = network(at_one_level(batch.view(len(batch) * BLOCKS, -1)))
+                blocks = at_one_level(batch.view(len(batch) * BLOCKS, -1))
+                described = network(Sound.of(blocks, NARROW_RATE))
                 means.append(described.view(len(batch), BLOCKS, -1).mean(1))
         return torch.cat(means).cpu().numpy()
 

@@ -10,7 +10,8 @@ from recipes.telephone.fitting import Schedule, fit
 from ringtrue.backbones.telephone import convolutions
 from ringtrue.backbones.telephone.model import HIDDEN
 from ringtrue.backbones.telephone.model_file import BLOCK
-from ringtrue.backbones.telephone.spectra import at_one_level
+from ringtrue.backbones.telephone.narrowband import NARROW_RATE
+from ringtrue.backbones.telephone.spectra import Sound, at_one_level
 
 CONVOLUTIONS = Schedule(
     steps=18_000, batch=32, learning_rate=2e-3, weight_decay=0.1, even_steps=6000
@@ -36,7 +37,7 @@ def fit_convolutions(
         starts = rng.integers(stretches.shape[1] - _NARROW_BLOCK + 1, size=(len(stretches), 1))
         crops = np.take_along_axis(stretches, starts + np.arange(_NARROW_BLOCK), 1)
         blocks = at_one_level(torch.from_numpy(crops).to(device).float())
-        by_block: Tensor = network(blocks)
+        by_block: Tensor = network(Sound.of(blocks, NARROW_RATE))
         return by_block.view(len(chosen), _CROPS, -1).mean(1)
 
     checkpoint = examples.cache / "convolutions.pt"

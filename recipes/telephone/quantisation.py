@@ -41,11 +41,11 @@ class IntegerLinear(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         whole, weight_scale = quantised(self.weight)
         scale = frames.abs().amax(2, keepdim=True) / _LARGEST_INPUT
-        zero = torch.tensor(_LARGEST_INPUT + 1, dtype=torch.uint8)
-        rounding = (frames / scale, torch.tensor(1.0), zero)
+        one, zero = torch.tensor(1.0), torch.tensor(_LARGEST_INPUT + 1, dtype=torch.uint8)
+        rounding = (frames / scale, one, zero)
         rounded = symbolic("QuantizeLinear", rounding, dtype=torch.uint8, shape=frames.shape)
-        factors = (rounded, whole.T.to(torch.int8), zero)
+        factors = (rounded, whole.T.to(torch.int8), one, weight_scale[:, 0], zero)
         shape = (*frames.shape[:2], len(whole))
-        sums = symbolic("MatMulInteger", factors, dtype=torch.int32, shape=shape)
-        product = sums.float() * weight_scale[:, 0] * scale
+        name = "com.microsoft::MatMulIntegerToFloat"
+        product = symbolic(name, factors, dtype=torch.float32, shape=shape, version=1) * scale
         return product if self.bias is None else product + self.bias

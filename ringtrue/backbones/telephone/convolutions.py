@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ringtrue.backbones.telephone.spectra import Complex, fourier, spectrum
+from ringtrue.backbones.telephone.spectra import Complex, Sound, fourier, spectrum
 
 WIDTH = 256
 
@@ -15,7 +15,7 @@ _SHORT_SIZE, _SHORT_HOP, _SHORT_BINS = 32, 8, 15  # frames of 4 ms, which show e
 
 
 class Convolutions(nn.Module):
-    """From (blocks, samples at 8 kHz) to (blocks, WIDTH)."""
+    """From blocks at 8 kHz to (blocks, WIDTH)."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,19 +31,19 @@ class Convolutions(nn.Module):
         )
         self.both = nn.Sequential(
             nn.ReLU(inplace=True),
-            _Residual(64),
+            Residual(64),
             *_layer(64, 96, stride=(2, 2)),
-            _Residual(96),
+            Residual(96),
             *_layer(96, WIDTH, (1, 8), (1, 1), (0, 0)),
         )
 
-    def forward(self, blocks: Tensor) -> Tensor:
-        maps = self.harmonics(_planes(blocks)) + self.pulses(_envelopes(blocks))
+    def forward(self, sound: Sound) -> Tensor:
+        maps = self.harmonics(planes(sound)) + self.pulses(envelopes(sound))
         frames: Tensor = self.both(maps)
         return frames.mean((2, 3))
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.branch = nn.Sequential(*_layer(width, width), *_layer(width, width)[:-1])
@@ -65,20 +65,23 @@ def _layer(
     return [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
 
 
-def _planes(blocks: Tensor) -> Tensor:
+def planes(sound: Sound) -> Tensor:
     """The level, and how the phase turns from bin to bin and from frame to frame."""
-    values = spectrum(blocks, _SIZE, _HOP, _BINS + 1)
+    values = sound.inner.part(2, 0, _BINS + 1)
     energy = values.power() + 1e-5
     phase = values.scaled(energy.rsqrt())
-    delay = phase.part(1, 1).turn(2)
-    frequency = phase.part(2, 1).turn(1).times_conjugate(_expected_turn(blocks.device))
+    later, earlier = phase.part(1, 1), phase.part(1, 0, -1)
+    here = later.part(2, 1)
+    delay = here.times_conjugate(later.part(2, 0, -1))
+    frequency = here.times_conjugate(earlier.part(2, 1))
+    frequency = frequency.times_conjugate(_expected_turn(energy.device))
     level = (energy[:, 1:, 1:].log() + 4) / 3
     return torch.stack([level, *delay, *frequency], 1)
 
 
-def _envelopes(blocks: Tensor) -> Tensor:
+def envelopes(sound: Sound) -> Tensor:
     """How the level of each broad band moves within a pitch period."""
-    level = (spectrum(blocks, _SHORT_SIZE, _SHORT_HOP, _SHORT_BINS).power() + 1e-6).log()
+    level = (spectrum(sound.blocks, _SHORT_SIZE, _SHORT_HOP, _SHORT_BINS).power() + 1e-6).log()
     return ((level - level.mean(1, keepdim=True)) / 2)[:, None]
 
 

@@ -10,9 +10,10 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from ringtrue.audio.pcm import SAMPLE_RATE
 from ringtrue.backbones.telephone.model_file import ModelFile, explained
 from ringtrue.backbones.telephone.pulses import pulses
-from ringtrue.backbones.telephone.spectra import at_one_level, log_mel
+from ringtrue.backbones.telephone.spectra import Sound, at_one_level, log_mel
 from ringtrue.backbones.telephone.texture import texture
 from ringtrue.backbones.telephone.whisper import Encoder
 
@@ -34,9 +35,9 @@ class LinearModel:
         self._encoder = Encoder(_DEPTH).load_published(whisper).to(device).eval()
 
     def describe(self, blocks: Tensor) -> Tensor:
-        blocks = at_one_level(blocks)
-        first, *later = self._encoder(log_mel(blocks))
-        parts = [pulses(blocks), texture(blocks), first.mean(1), first.diff(dim=1).abs().mean(1)]
+        sound = Sound.of(at_one_level(blocks), SAMPLE_RATE)
+        first, *later = self._encoder(log_mel(sound.blocks))
+        parts = [pulses(sound), texture(sound), first.mean(1), first.diff(dim=1).abs().mean(1)]
         for frames in later:
             mean = frames.mean(1, keepdim=True)
             parts += [mean[:, 0], (frames - mean).square().mean(1).sqrt()]

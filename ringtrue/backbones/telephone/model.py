@@ -14,7 +14,8 @@ from torch.nn import functional
 
 from ringtrue.backbones.telephone import convolutions, statistics
 from ringtrue.backbones.telephone.model_file import About, ModelFile, explained, write_model
-from ringtrue.backbones.telephone.spectra import at_one_level
+from ringtrue.backbones.telephone.narrowband import NARROW_RATE
+from ringtrue.backbones.telephone.spectra import Sound, at_one_level
 
 DISCRIMINANTS = 112
 HIDDEN = 512
@@ -102,10 +103,10 @@ class Model(nn.Module):
         Digital silence, which comes only without the gate, counts as an average block.
         """
         is_silent = blocks.abs().amax(1, keepdim=True) == 0
-        blocks = at_one_level(blocks)
-        fixed = self.standardise(self.statistics(blocks))
+        sound = Sound.of(at_one_level(blocks), NARROW_RATE)
+        fixed = self.standardise(self.statistics(sound))
         guarded = self.guarded(fixed[:, -statistics.DEEPEST :])
-        described = torch.cat([self.discriminants(fixed), self.convolutions(blocks), guarded], 1)
+        described = torch.cat([self.discriminants(fixed), self.convolutions(sound), guarded], 1)
         return described.where(~is_silent, self.head.average)
 
     def judge(self, means: Tensor) -> tuple[Tensor, Tensor]:

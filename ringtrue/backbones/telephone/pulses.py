@@ -4,17 +4,8 @@ from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from ringtrue.audio.pcm import SAMPLE_RATE
-from ringtrue.backbones.telephone.spectra import (
-    Complex,
-    by_loudness,
-    fourier,
-    frame_size,
-    hann,
-    spectrum,
-)
+from ringtrue.backbones.telephone.spectra import Complex, Sound, by_loudness, fourier, hann
 
 _BANDS = ((2, 20), (2, 40), (16, 48), (32, 72), (64, 110), (2, 110))  # in bins of 31.25 Hz
 _BINS = 128
@@ -22,18 +13,20 @@ _ENVELOPE_ORDER = 14
 _MIDDLE = (32, 96)  # the instants of a frame that its window leaves loud
 
 
-def pulses(blocks: Tensor, rate: int = SAMPLE_RATE) -> Tensor:
-    """From (blocks, samples) to (blocks, features)."""
-    size = frame_size(rate)
-    values = spectrum(blocks, size, size // 2, _BINS + 1, center=True)
+def pulses(sound: Sound) -> Tensor:
+    """The features of each block, as (blocks, features)."""
+    values = sound.centred.part(1, 0, step=2).part(2, 0, _BINS + 1)
     energy = values.power()
-    residual = torch.cat(values.part(2, 0, _BINS).times_conjugate(_whitening(energy)), 2)
-    in_time = Complex(*(residual @ each for each in _band_signals(blocks.device)))
-    envelope = torch.unflatten(in_time.power(), 2, (len(_BANDS), -1)) + 1e-12
+    residual = values.part(2, 0, _BINS).times_conjugate(_whitening(energy))
+    signals = [
+        residual.part(2, *band).times_matrix(_to_signal(*band, energy.device)) for band in _BANDS
+    ]
+    envelope = torch.stack([each.power() for each in signals], 2) + 1e-12
     envelope /= envelope.mean(3, keepdim=True)
     level = (envelope + 0.02).log_()
-    shapes = [envelope.square().mean(3).log(), level.mean(3)]
-    shapes += [(level[..., lag:] - level[..., :-lag]).pow_(3).mean(3) for lag in (1, 3, 6)]
+    rises = [level[..., lag:] - level[..., :-lag] for lag in (1, 3, 6)]
+    shapes = [(envelope * envelope).mean(3).log(), level.mean(3)]
+    shapes += [(each * each * each).mean(3) for each in rises]
     by_frame, weights = torch.stack(shapes, 3).flatten(2).mT, by_loudness(energy.sum(2))[:, None]
     mean = (by_frame * weights).sum(2, keepdim=True)
     return torch.cat([mean[..., 0], ((by_frame - mean).square() * weights).sum(2).sqrt()], 1)
@@ -58,10 +51,7 @@ def _cepstral_transforms(device: torch.device) -> tuple[Tensor, Complex]:
 
 
 @cache
-def _band_signals(device: torch.device) -> Complex:
-    """From a spectrum's two planes, side by side, to each band's analytic signal."""
-    basis = fourier(_BINS, device).part(1, *_MIDDLE)
-    tapers = [pad(hann(high - low, device).sqrt(), (low, _BINS - high)) for low, high in _BANDS]
-    gains = torch.stack(tapers, 1)[..., None] / _BINS
-    real, imag = ((each[:, None] * gains).flatten(1) for each in basis)
-    return Complex(torch.cat([real, imag]), torch.cat([-imag, real]))
+def _to_signal(low: int, high: int, device: torch.device) -> Complex:
+    """From a band of a spectrum to its analytic signal."""
+    real, imag = fourier(_BINS, device).part(0, low, high).part(1, *_MIDDLE)
+    return Complex(real, -imag).scaled(hann(high - low, device).sqrt()[:, None] / _BINS)

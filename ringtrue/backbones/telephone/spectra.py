@@ -35,13 +35,36 @@ class Complex(NamedTuple):
         (a, b), (c, d) = self, other
         return Complex((a * c).addcmul_(b, d), (b * c).sub_(a * d))
 
-    def part(self, dim: int, start: int, stop: int | None = None) -> "Complex":
-        index = (*[slice(None)] * dim, slice(start, stop))
+    def times_matrix(self, matrix: "Complex") -> "Complex":
+        planes, (real, imag) = torch.cat(self, -1), matrix
+        return Complex(planes @ torch.cat([real, -imag]), planes @ torch.cat([imag, real]))
+
+    def part(self, dim: int, start: int, stop: int | None = None, step: int = 1) -> "Complex":
+        index = (*[slice(None)] * dim, slice(start, stop, step))
         return Complex(self.real[index], self.imag[index])
 
     def turn(self, dim: int) -> "Complex":
-        """Each value times the conjugate of the one before it."""
-        return self.part(dim, 1).times_conjugate(self.part(dim, 0, -1))
+        """The next value times the conjugate of this one, or zero where there is no next."""
+        shift = (0, 0) * (self.real.ndim - 1 - dim) + (-1, 1)
+        return Complex(*(functional.pad(each, shift) for each in self)).times_conjugate(self)
+
+
+class Sound(NamedTuple):
+    """Blocks, with the spectrum that several parts of a model look at."""
+
+    blocks: Tensor
+    rate: int
+    centred: Complex
+    """Frames of 32 ms, one centred on every 8 ms. Their bins are 31.25 Hz wide."""
+
+    inner: Complex
+    """Those frames that lie wholly within the block, without their last bin."""
+
+    @classmethod
+    def of(cls, blocks: Tensor, rate: int) -> "Sound":
+        size = rate * 32 // 1000
+        centred = spectrum(blocks, size, size // 4, size // 2 + 1, center=True)
+        return cls(blocks, rate, centred, centred.part(1, 2, -2).part(2, 0, -1))
 
 
 def at_one_level(blocks: Tensor) -> Tensor:
@@ -50,30 +73,32 @@ def at_one_level(blocks: Tensor) -> Tensor:
     return blocks * (_RMS / blocks.std(1, keepdim=True).clamp(min=1e-8))
 
 
-def frame_size(rate: int) -> int:
-    """The samples in 32 ms, which makes each bin 31.25 Hz wide."""
-    return rate * 32 // 1000
-
-
 def spectrum(blocks: Tensor, size: int, hop: int, bins: int, *, center: bool = False) -> Complex:
     """The lowest `bins` of each frame, under a Hann window."""
     if center:
         blocks = functional.pad(blocks, (size // 2, size // 2), "reflect")
-    window = hann(size, blocks.device)
     if torch.compiler.is_exporting():  # ONNX Runtime's FFT is far slower than its matrix product
-        return _by_product(blocks, window, hop, bins)
-    values = torch.fft.rfft(blocks.unfold(1, size, hop) * window)[..., :bins]
+        return _by_product(blocks, size, hop, bins)
+    values = torch.fft.rfft(blocks.unfold(1, size, hop) * hann(size, blocks.device))[..., :bins]
     return Complex(values.real.contiguous(), values.imag.contiguous())
 
 
-def _by_product(blocks: Tensor, window: Tensor, hop: int, bins: int) -> Complex:
-    size = len(window)
-    count, pieces = (blocks.shape[1] - size) // hop + 1, -(-size // hop)
-    padded = functional.pad(blocks, (0, hop))[:, : (count + pieces - 1) * hop]
-    hops = torch.unflatten(padded, 1, (-1, hop))
-    frames = torch.cat([hops[:, at : at + count] for at in range(pieces)], 2)[..., :size]
-    basis = fourier(size, blocks.device).part(1, 0, bins).scaled(window[:, None])
-    return Complex(frames @ basis.real, frames @ basis.imag)
+def _by_product(blocks: Tensor, size: int, hop: int, bins: int) -> Complex:
+    """Samples that mirror each other in a frame are joined first, which halves the work."""
+    half, count = size // 2, (blocks.shape[1] - size) // hop + 1
+    end = (count - 1) * hop + size
+    late = _frames(blocks[:, half:end], half, hop, count)
+    early = _frames(blocks[:, 1 : end - half + 1].flip(1), half, hop, count).flip(1)
+    window = hann(size, blocks.device)[half:].clone()
+    window[0] /= 2  # the middle sample is in both halves
+    basis = fourier(size, blocks.device).part(0, half).part(1, 0, bins).scaled(window[:, None])
+    return Complex((late + early) @ basis.real, (late - early) @ basis.imag)
+
+
+def _frames(blocks: Tensor, size: int, hop: int, count: int) -> Tensor:
+    """As `unfold`, but by whole hops, which ONNX Runtime copies far faster than single samples."""
+    hops = torch.unflatten(functional.pad(blocks, (0, -blocks.shape[1] % hop)), 1, (-1, hop))
+    return torch.cat([hops[:, at : at + count] for at in range(-(-size // hop))], 2)[..., :size]
 
 
 @cache

@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ringtrue.backbones.telephone import whisper
-from ringtrue.backbones.telephone.narrowband import NARROW_RATE
 from ringtrue.backbones.telephone.pulses import pulses
-from ringtrue.backbones.telephone.spectra import log_mel
+from ringtrue.backbones.telephone.spectra import Sound, log_mel
 from ringtrue.backbones.telephone.texture import texture
 
 COUNT = 1916 + 8 * whisper.WIDTH
@@ -17,14 +16,14 @@ _FRAMES = 25
 
 
 class Statistics(nn.Module):
-    """From (blocks, samples at 8 kHz) to (blocks, COUNT). Nothing in it is trained here."""
+    """From blocks at 8 kHz to (blocks, COUNT). Nothing in it is trained here."""
 
     def __init__(self) -> None:
         super().__init__()
         self.encoder = whisper.Encoder(1, whole=False, frames=_FRAMES)
 
-    def forward(self, blocks: Tensor) -> Tensor:
-        first, second, hidden = self.encoder(log_mel(blocks, NARROW_RATE))
+    def forward(self, sound: Sound) -> Tensor:
+        first, second, hidden = self.encoder(log_mel(sound.blocks, sound.rate))
         heard = [first.mean(1), first.diff(dim=1).abs().mean(1)]
         heard += [second.mean(1), second.diff(dim=1).abs().mean(1), hidden.mean(1)]
-        return torch.cat([pulses(blocks, NARROW_RATE), texture(blocks, NARROW_RATE), *heard], 1)
+        return torch.cat([pulses(sound), texture(sound), *heard], 1)

@@ -11,12 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ringtrue.audio.pcm import SAMPLE_RATE
 from ringtrue.backbones.telephone.spectra import (
     Complex,
+    Sound,
     by_loudness,
     fourier,
-    frame_size,
     hann,
     spectrum,
 )
@@ -26,12 +25,12 @@ _PATCH_BINS, _PATCH_FRAMES = 32, 16
 _PATCHES = [0, 1, 2, 3, 4, 5, 8, 11]  # every 500 Hz in the telephone band, and two above it
 
 
-def texture(blocks: Tensor, rate: int = SAMPLE_RATE) -> Tensor:
-    """From (blocks, samples) to (blocks, features)."""
+def texture(sound: Sound) -> Tensor:
+    """The features of each block, as (blocks, features)."""
     features = []
-    short = frame_size(rate)
-    for size in (short, 2 * short):
-        values = spectrum(blocks, size, size // 4, size // 2)
+    short = 2 * sound.inner.real.shape[2]
+    long = spectrum(sound.blocks, 2 * short, short // 2, short)
+    for size, values in ((short, sound.inner), (2 * short, long)):
         energy = values.power()
         floored = energy + 1e-7 * size
         level, weights = floored.log(), by_loudness(energy.sum(2))
@@ -60,25 +59,25 @@ def _phase(values: Complex, energy: Tensor, weights: Tensor) -> list[Tensor]:
     delay, frequency = phase.turn(2), phase.turn(1)
     maps = [*delay, *frequency.turn(2), *delay.turn(2), frequency.turn(1).real]
     alike = [_over_frames(each, weights) for each in maps]
-    in_band = torch.unflatten(magnitude, 2, (_BANDS, -1))
-    strength = (in_band * (weights[..., None] / _banded(magnitude))[..., None]).flatten(2)
-    return alike + [m.mul_(strength[:, : m.shape[1], : m.shape[2]]).sum(1) for m in maps]
+    strength = magnitude * _by_bin(weights[..., None] / _banded(magnitude), energy.shape[2])
+    return alike + [each.mul_(strength).sum(1) for each in maps]
 
 
 def _modulation(level: Tensor) -> Tensor:
     """The two-dimensional spectrum of patches of the spectrogram."""
     starts = [at * _PATCH_BINS // 2 for at in _PATCHES]
     bands = [level[..., at : at + _PATCH_BINS] for at in starts]
-    strips = torch.stack([band for band in bands if band.shape[2] == _PATCH_BINS], 1)
+    strips = torch.cat([band for band in bands if band.shape[2] == _PATCH_BINS], 2)
     times = range(0, level.shape[1] - _PATCH_FRAMES + 1, _PATCH_FRAMES // 2)
-    patches = torch.stack([strips[:, :, at : at + _PATCH_FRAMES] for at in times], 2)
-    patches = patches - patches.mean((3, 4), keepdim=True)
-    along_bins = torch.cat(_tapered_fourier(_PATCH_BINS, level.device), 1)
+    # As (blocks, times, frames, strips, bins).
+    patches = torch.stack([strips[:, at : at + _PATCH_FRAMES] for at in times], 1)
+    patches = torch.unflatten(patches, 3, (-1, _PATCH_BINS))
+    patches = patches - patches.mean(2, keepdim=True).mean(4, keepdim=True)
     along_frames = _tapered_fourier(_PATCH_FRAMES, level.device).part(1, 0, _PATCH_FRAMES // 2)
-    real, imag = (patches @ along_bins).mT.chunk(2, 3)
-    (a, b), (c, d) = ([part @ each for each in along_frames] for part in (real, imag))
-    rates = Complex(a - d, b + c)
-    return (functional.avg_pool2d(rates.power().mean(2), 2) + 1e-2).log().flatten(1)
+    planes = (each.T @ patches.flatten(3) for each in along_frames)
+    rates = Complex(*(torch.unflatten(each, 3, (-1, _PATCH_BINS)) for each in planes))
+    power = rates.times_matrix(_tapered_fourier(_PATCH_BINS, level.device)).power().mean(1)
+    return (functional.avg_pool2d(power.permute(0, 2, 3, 1), 2) + 1e-2).log().flatten(1)
 
 
 @cache
@@ -92,6 +91,11 @@ def _over_frames(values: Tensor, weights: Tensor) -> Tensor:
 
 def _banded(values: Tensor) -> Tensor:
     return values @ _band_means(values.shape[-1], values.device)
+
+
+def _by_bin(bands: Tensor, bins: int) -> Tensor:
+    """Each band's value, for each of its bins."""
+    return bands @ _band_means(bins, bands.device).T.sign()
 
 
 @cache

@@ -14,6 +14,7 @@ from ringtrue.backbones.telephone.backbone import Telephone
 from ringtrue.backbones.telephone.model import DISCRIMINANTS, GUARD_WIDTH, WIDTH
 from ringtrue.backbones.telephone.pulses import pulses
 from ringtrue.backbones.telephone.source import LINEAR
+from ringtrue.backbones.telephone.spectra import Sound
 from ringtrue.backbones.telephone.texture import texture
 from tests.support.data import model_dir, needs_prompts
 from tests.support.engine import speech
@@ -78,7 +79,8 @@ def test_the_linear_model_scores_as_it_did_when_it_was_released():
 
 def test_every_tuned_feature_is_the_plain_one():
     blocks = torch.from_numpy(np.vstack([voice().reshape(6, -1), np.zeros(8000, np.float32)]))
-    tuned = torch.cat([pulses(blocks), texture(blocks)], 1)
+    sound = Sound.of(blocks, 16_000)
+    tuned = torch.cat([pulses(sound), texture(sound)], 1)
     torch.testing.assert_close(tuned, plain_texture(blocks), atol=1e-3, rtol=1e-3)
 
 
