@@ -1,6 +1,6 @@
 """The `telephone` backbone on a growing prefix: each block is described once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Protocol
 
@@ -24,7 +24,7 @@ class BlockModel(Protocol):
         """The most blocks to describe at once."""
 
     def describe(self, blocks: Floats) -> Floats:
-        """From (blocks, samples) to (blocks, width)."""
+        """From (blocks, samples at 16 kHz) to (blocks, width)."""
 
     def judge(self, means: Floats) -> Floats:
         """From (prefixes, width) to each prefix's score and novelty, as (prefixes, 2)."""
@@ -33,13 +33,9 @@ class BlockModel(Protocol):
 class Telephone:
     """A request's features are the descriptions of its whole blocks."""
 
-    def __init__(
-        self, spec: BackboneSpec, model: BlockModel, band: Callable[[Floats], Floats]
-    ) -> None:
-        """`band` turns blocks at 16 kHz into what the model hears."""
+    def __init__(self, spec: BackboneSpec, model: BlockModel) -> None:
         self.spec = spec
         self._model = model
-        self._band = band
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
         if not requests:
@@ -63,7 +59,7 @@ class Telephone:
         count = -(-len(blocks) // self._model.batch_size)
         # Split evenly, since a small batch is slow.
         batches = np.array_split(blocks.astype(np.float32, copy=False), count)
-        return np.concatenate([self._model.describe(self._band(batch)) for batch in batches])
+        return np.concatenate([self._model.describe(batch) for batch in batches])
 
     def _known(self, request: Request) -> Floats:
         flat = np.concatenate([np.zeros(0, np.float32), *request.features])

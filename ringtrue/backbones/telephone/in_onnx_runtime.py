@@ -14,6 +14,7 @@ from safetensors import safe_open
 from ringtrue.audio.pcm import Floats
 from ringtrue.backbones.onnx_runtime import open_session
 from ringtrue.backbones.telephone.model_file import ModelFile, explained
+from ringtrue.backbones.telephone.narrowband import narrowband
 
 _FOLDER = Path(__file__).with_name("graphs")
 GRAPHS = {name: _FOLDER / f"{name}.onnx" for name in ("describe", "judge")}
@@ -29,7 +30,7 @@ class InOnnxRuntime:
         self.width: int = self._judge.get_inputs()[0].shape[1]
 
     def describe(self, blocks: Floats) -> Floats:
-        described: Floats = self._describe.run(None, {"given": blocks})[0]
+        described: Floats = self._describe.run(None, {"given": narrowband(blocks)})[0]
         return described
 
     def judge(self, means: Floats) -> Floats:

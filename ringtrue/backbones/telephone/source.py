@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from ringtrue.backbones.devices import means_cpu
 from ringtrue.backbones.protocol import Backbone, BackboneSpec
 from ringtrue.backbones.registry import register
 from ringtrue.backbones.telephone.backbone import Telephone
 from ringtrue.backbones.telephone.in_onnx_runtime import InOnnxRuntime
 from ringtrue.backbones.telephone.model_file import BLOCK, LINEAR_FORMAT, ModelFile, read_model
-from ringtrue.backbones.telephone.narrowband import narrowband
 from ringtrue.backbones.weights import Weights, absolute, locate
 
 NAME = "telephone"
@@ -60,7 +57,7 @@ class TelephoneSource:
     def load(self, model_dir: Path | None, device: str) -> Backbone:
         if self.uses_torch(device):
             return self.load_plain(model_dir, device)
-        return Telephone(self.spec, InOnnxRuntime(self.file), narrowband)
+        return Telephone(self.spec, InOnnxRuntime(self.file))
 
     def load_plain(self, model_dir: Path | None, device: str) -> Backbone:
         from ringtrue.backbones.runtime import open_device
@@ -71,8 +68,9 @@ class TelephoneSource:
         where = open_device(device)
         if self.is_linear:
             linear = LinearModel(self.file, self.find_weights(model_dir), where)
-            return Telephone(self.spec, InTorch(linear, where), np.asarray)
-        return Telephone(self.spec, InTorch(Model.read(self.file).to(where), where), narrowband)
+            return Telephone(self.spec, InTorch(linear, where, is_narrowband=False))
+        model = Model.read(self.file).to(where)
+        return Telephone(self.spec, InTorch(model, where, is_narrowband=True))
 
 
 def shipped_source(name: str) -> TelephoneSource:
