@@ -12,6 +12,7 @@ from transformers.utils import logging
 
 from ringtrue.audio.pcm import Floats
 from ringtrue.backbones.external.hf_folder import NOT_A_CLASSIFIER
+from ringtrue.backbones.external.onednn import LinearInOneDnn
 from ringtrue.backbones.external.probing import blaming
 from ringtrue.backbones.runtime import PrivateRandomNumbers, inference
 from ringtrue.errors import RingtrueError
@@ -48,12 +49,17 @@ class Classifier:
                 f"such as {min(random)}, so its scores would be random. {NOT_A_CLASSIFIER}"
             )
 
+    def cast(self, dtype: str) -> None:
+        self._network.to(getattr(torch, dtype))
+
     @inference()
     def __call__(self, windows: Floats) -> Floats:
         inputs = self._extractor(list(windows), sampling_rate=self._rate, return_tensors="pt")
-        with PrivateRandomNumbers():  # wav2vec 2.0 draws one for each layer, even when not training
-            logits = self._network(**inputs.to(self._device)).logits
-        return np.asarray(logits.cpu(), np.float32)
+        inputs = inputs.to(device=self._device, dtype=self._network.dtype)
+        # Wav2vec 2.0 draws a random number for each layer, even when it is not training.
+        with PrivateRandomNumbers(), LinearInOneDnn():
+            logits = self._network(**inputs).logits
+        return np.asarray(logits.float().cpu())
 
 
 @contextmanager

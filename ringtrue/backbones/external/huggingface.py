@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 from huggingface_hub import constants, errors, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from ringtrue.backbones.devices import means_cpu
-from ringtrue.backbones.external.backbone import Classify, ExternalBackbone, Framing, OutputMapping
+from ringtrue.backbones.external.backbone import ExternalBackbone, Framing, OutputMapping
 from ringtrue.backbones.external.batch_size import batched
 from ringtrue.backbones.external.hf_folder import (
     DESCRIPTIONS,
@@ -28,14 +30,21 @@ from ringtrue.backbones.protocol import Backbone, BackboneSpec, UserSource
 from ringtrue.backbones.weights import absolute
 from ringtrue.errors import RingtrueError
 
+if TYPE_CHECKING:
+    from ringtrue.backbones.external.hf_classifier import Classifier
+
 NAME = "hf"
 EXAMPLE = f"{NAME}:ORG/NAME,window=4,spoof=fake"
+
+
+class HuggingFaceOptions(Options, frozen=True):
+    dtype: Literal["float32", "float16", "bfloat16"] = "float32"
 
 
 @dataclass(frozen=True)
 class HuggingFaceSource(UserSource):
     folder: Path
-    options: Options
+    options: HuggingFaceOptions
     spec: BackboneSpec
     framing: Framing
     mapping: OutputMapping
@@ -50,10 +59,19 @@ class HuggingFaceSource(UserSource):
         return model_files(self.folder)[-1]
 
     def load(self, model_dir: Path | None, device: str) -> Backbone:
-        alone = ExternalBackbone(self.spec, self.framing, self.mapping, self._classifier(device), 1)
-        return batched(alone, self.options.batch, on_cpu=means_cpu(device))
+        classifier = self._classifier(device)
+        alone = ExternalBackbone(self.spec, self.framing, self.mapping, classifier, 1)
+        # Batches are checked in float32, where rounding cannot hide a mixing of their windows.
+        backbone = batched(alone, self.options.batch, on_cpu=means_cpu(device))
+        classifier.cast(self.options.dtype)
+        if not np.all(classifier(noise(self.framing)[None]) < np.inf):
+            raise RingtrueError(
+                f"The numbers in {self.folder} grow too large for dtype={self.options.dtype}. "
+                "Give dtype=bfloat16, or leave it out."
+            )
+        return backbone
 
-    def _classifier(self, device: str) -> Classify:
+    def _classifier(self, device: str) -> "Classifier":
         from ringtrue.backbones.external.hf_classifier import Classifier
         from ringtrue.backbones.runtime import open_device
 
@@ -64,7 +82,7 @@ class HuggingFaceSource(UserSource):
 
 def read_source(text: str) -> HuggingFaceSource:
     """Read what follows `hf:`. The Hub is asked, and each file is hashed, once in a process."""
-    location, options = parse(text, Options, EXAMPLE)
+    location, options = parse(text, HuggingFaceOptions, EXAMPLE)
     if find_spec("transformers") is None:
         raise RingtrueError(
             'Hugging Face models need transformers. Install it: pip install "ringtrue[hf]", '
@@ -80,7 +98,8 @@ def read_source(text: str) -> HuggingFaceSource:
     if not is_local and not has_weights(folder):
         # Only now, so that a slip costs no gigabytes, and from the commit that was described.
         _fetch_weights(repository, folder.name)
-    label = version(map(stamp, model_files(folder)), framing, mapping)
+    rounding = [] if options.dtype == "float32" else [options.dtype]
+    label = version(map(stamp, model_files(folder)), framing, mapping, *rounding)
     spec = BackboneSpec(NAME, label, framing.steps)
     return HuggingFaceSource(folder, options, spec, framing, mapping)
 

@@ -48,6 +48,38 @@ def test_calls_share_a_batch_and_score_as_they_do_alone(folder, babble):
     assert np.ptp(alone) > 0.01
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_precision_is_near_the_full_one_and_needs_its_own_calibration(folder, babble, dtype):
+    full, prefixes = f"hf:{folder},{OPTIONS}", [babble[:n] for n in (8000, 16_000, 32_000)]
+    half = portable_name(f"{full},dtype={dtype}")
+    assert 1e-5 < np.abs(np.subtract(scores(half, *prefixes), scores(full, *prefixes))).max() < 0.1
+    assert load_backbone(half, device="cpu").batch_size == 4
+    assert backbone_spec(half) != backbone_spec(full) == backbone_spec(f"{full},dtype=float32")
+
+
+def test_a_model_that_overflows_in_float16_is_refused(folder):
+    weights = folder / "model.safetensors"
+    tensors = load_file(weights)
+    save_file(tensors | {"projector.weight": 1e6 * tensors["projector.weight"]}, weights)
+    load_backbone(f"hf:{folder},{OPTIONS}")
+    with pytest.raises(RingtrueError, match="too large for dtype=float16"):
+        load_backbone(f"hf:{folder},{OPTIONS},dtype=float16")
+
+
+@pytest.mark.parametrize("kind", ["WavLM", "Hubert", "Wav2Vec2Conformer", "Data2VecAudio"])
+def test_other_architectures_score_as_transformers_does(network, folder, babble, kind):
+    sizes = network.config.to_diff_dict() | {"conv_depthwise_kernel_size": 3}
+    sizes = {k: v for k, v in sizes.items() if k not in ("model_type", "architectures")}
+    torch.manual_seed(0)
+    config = getattr(transformers, f"{kind}Config")(**sizes)
+    other = getattr(transformers, f"{kind}ForSequenceClassification")(config).eval()
+    other.save_pretrained(folder)
+    window = babble[:32_000]
+    with torch.no_grad():
+        [[fake, real]] = other(torch.from_numpy((window - window.mean()) / window.std())[None])[0]
+    assert scores(f"hf:{folder},{OPTIONS}", window) == pytest.approx([float(fake - real)], abs=1e-4)
+
+
 def test_shards_and_another_rate(network, folder, babble):
     name = f"hf:{folder},{OPTIONS}"
     whole = scores(name, babble[:8000])
