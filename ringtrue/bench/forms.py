@@ -23,10 +23,12 @@ from ringtrue.bench.baselines import (
     multiply_adds_a_second,
     window_multiply_adds,
 )
+from ringtrue.bench.replicas import measure_replicas
 from ringtrue.bench.timing import apart, seconds_for
 from ringtrue.process import tune_and_load
 
 _BATCH_SIZES = (1, 2, 8, 16)  # a replica's batches go up to about 16 whole windows
+_REPLICAS_A_CARD = (1, 4)
 _RUNS = 5
 
 
@@ -70,7 +72,9 @@ class Rivals:
 def measure_forms(name: str, model_dir: Path | None, device: str) -> dict[str, Any]:
     device = str(open_device(device))
     backbone = (name, model_dir, device)
-    return compared(apart(_tuned, *backbone), apart(_rivals, *backbone), device)
+    forms = compared(apart(_tuned, *backbone), apart(_rivals, *backbone), device)
+    counts = _REPLICAS_A_CARD if device.startswith("cuda") else ()
+    return forms | {"replicas": {count: measure_replicas(*backbone, count) for count in counts}}
 
 
 def compared(tuned: Tuned, rivals: Rivals, device: str) -> dict[str, Any]:

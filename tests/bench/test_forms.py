@@ -7,6 +7,8 @@ from ringtrue.backbones.protocol import BackboneSpec, Request, Scored
 from ringtrue.backbones.registry import load_reference
 from ringtrue.bench.baselines import move_to_onnx_runtime, window_multiply_adds
 from ringtrue.bench.forms import compared, time_rivals, time_tuned
+from ringtrue.bench.replicas import measure_replicas
+from ringtrue.errors import RingtrueError
 from tests.support.data import model_dir
 
 
@@ -51,3 +53,10 @@ def test_onnx_runtime_takes_the_work_over_and_gives_the_same_score():
     assert move_to_onnx_runtime(plain, noise(plain))
     assert window_multiply_adds(plain, noise(plain)) / 1e9 < 0.3
     assert plain.score([Request(noise(plain))])[0].score == pytest.approx(expected.score, abs=1e-3)
+
+
+@pytest.mark.long
+def test_replicas_are_timed_together_and_a_fault_ends_them_all():
+    assert measure_replicas("telephone", None, "cpu", 2, seconds=0.1) > 0
+    with pytest.raises(RingtrueError, match="cannot be used"):
+        measure_replicas("telephone", None, "cuda:99", 2)

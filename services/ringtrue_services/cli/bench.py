@@ -96,6 +96,8 @@ def _describe(result: dict[str, Any]) -> None:
         for name, title in titles.items():
             if rates.get(name):
                 table.add_row(title.format(**rates), f"{rates[name]:.2f}")
+    for count, rate in result["replicas"].items():
+        table.add_row(f"full batches, replicas on the card: {count}", f"{rate:.2f}")
     for size in result.get("growth", []):
         title = "{calls} calls of {call_seconds} s, each up to {largest_call_kb:.0f} kB"
         table.add_row(title.format(**size), f"{size['speech']:.2f}")
