@@ -88,24 +88,21 @@ class Call(NamedTuple):
     delay_ms: int
 
 
-async def play(gateway: Gateway, calls: Iterable[Call], frames: int) -> tuple[float, float]:
-    """Send each frame on time. Return when that began, and the cores used while all calls ran."""
+async def play(calls: Iterable[Call], frames: int) -> float:
+    """Send each frame on time, and hang up. Return the Unix time at which the first was sent."""
     due = defaultdict(list)
     for call in calls:
         due[call.delay_ms % FRAME_MS].append(call)
-    began, marks = time.time(), []
+    began = time.time()
     async with asyncio.TaskGroup() as tasks:
         for ms in range(FRAME_MS * frames + _SPREAD_MS):
             await asyncio.sleep(began + ms / 1000 - time.time())
-            if ms in (_SPREAD_MS, FRAME_MS * frames):
-                marks.append((gateway.cpu_seconds(), time.time()))
             for call in due[ms % FRAME_MS]:
                 if (n := (ms - call.delay_ms) // FRAME_MS) == frames:
                     tasks.create_task(call.hang_up.aclose())
                 elif 0 <= n < frames:
                     call.send(n)
-    (first_cpu, first), (last_cpu, last) = marks
-    return began, (last_cpu - first_cpu) / (last - first)
+    return began
 
 
 def arrivals(redis: Redis) -> dict[str, list[tuple[int, Chunk]]]:
@@ -121,7 +118,8 @@ def arrivals(redis: Redis) -> dict[str, list[tuple[int, Chunk]]]:
 
 def check(redis: Redis, calls: dict[str, Call], began: float, sent: bytes) -> dict[str, float]:
     """Raise unless each call reached Redis whole, and say how long its frames took."""
-    arrived, delays, with_loss = arrivals(redis), [], 0
+    arrived, with_loss = arrivals(redis), 0
+    delays: list[float] = []
     for call_id, call in calls.items():
         chunks = [chunk for _, chunk in arrived[call_id]]
         if b"".join(chunk.audio or b"" for chunk in chunks) != sent or not chunks[-1].end:
@@ -149,13 +147,14 @@ async def measure(
         call_id, hang_up = uuid.uuid4(), AsyncExitStack()
         send = await hang_up.enter_async_context(sender.call(gateway.ports, call_id))
         calls[str(call_id)] = Call(send, hang_up, n * _SPREAD_MS // number)
-    opening_seconds = gateway.cpu_seconds() - idle
-    began, cores = await play(gateway, calls.values(), frames)
+    opened = gateway.cpu_seconds()
+    began = await play(calls.values(), frames)
     await asyncio.sleep(_SETTLE_SECONDS)
+    cores = (gateway.cpu_seconds() - opened) / seconds
     return {
         "cores": round(cores, 3),
         "calls_per_core": round(number / cores),
-        "opening_cpu_ms": round(1000 * opening_seconds / number, 1),
+        "opening_cpu_ms": round(1000 * (opened - idle) / number, 1),
         "memory_mb": round(gateway.process.memory_info().rss / 1e6),
     } | check(redis, calls, began, b"".join(sides[0]))
 

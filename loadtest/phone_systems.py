@@ -53,7 +53,12 @@ class Twilio:
         start = {"callSid": str(call_id), "tracks": self._tracks}
         async with _dial(ports, "/v1/twilio") as peer:
             await peer.send(self._message("start", self._start_number, start))
-            yield lambda n: [peer.transport.write(frame) for frame in self._frames[n]]
+
+            def send(n: int) -> None:
+                for frame in self._frames[n]:
+                    peer.transport.write(frame)
+
+            yield send
             await peer.send(self._stop)
             await peer.wait_closed()
 
@@ -148,7 +153,9 @@ class Siprec:
     def _packetise(self, side: list[bytes]) -> Iterator[bytes]:
         srtp = None
         if self._key:
-            srtp = pylibsrtp.Session(pylibsrtp.Policy(self._key, pylibsrtp.Policy.SSRC_ANY_OUTBOUND))
+            srtp = pylibsrtp.Session(
+                pylibsrtp.Policy(self._key, pylibsrtp.Policy.SSRC_ANY_OUTBOUND)
+            )
         for n, audio in enumerate(side):
             packet = struct.pack(">BBHII", 0x80, 0, n, n * len(audio), 1) + audio
             yield srtp.protect(packet) if srtp else packet

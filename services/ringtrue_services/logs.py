@@ -47,5 +47,6 @@ def start_logging(settings: LogSettings, role: str) -> None:
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(settings.log_level.upper())
-    # Below this, the web server logs each socket's address, with any token in its query.
+    # Below these levels, the web servers report what is routine.
     logging.getLogger("uvicorn.error").setLevel(max(logging.WARNING, logger.level))
+    logging.getLogger("aiohttp.websocket").setLevel(logging.ERROR)

@@ -92,7 +92,7 @@ class Chunks(list):
     is_full = False
     put = list.append
 
-    async def wait_for_room(self, key):
+    def has_room(self, key):
         return True
 
 

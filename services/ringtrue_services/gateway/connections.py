@@ -11,11 +11,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Generic, Protocol, TypeVar
 
-from fastapi import WebSocket, WebSocketDisconnect
-from fastapi.responses import JSONResponse
-
 from ringtrue.wire.chunk import CallKey
-from ringtrue_services.gateway.keepalive import VANISHED, enable_tcp_keepalive, peer_vanished
+from ringtrue_services.gateway.alarm import Alarm
+from ringtrue_services.gateway.keepalive import enable_tcp_keepalive, peer_vanished
 from ringtrue_services.gateway.metrics import GatewayMetrics
 from ringtrue_services.gateway.protocols import (
     Audio,
@@ -34,17 +32,10 @@ from ringtrue_services.settings import GatewaySettings
 
 logger = logging.getLogger(__name__)
 
-MAX_FRAME_BYTES = 1 << 20
-
 _START_SECONDS = 10
 _STOP_SECONDS = 2
 _READY_SHARE = 0.9  # the rest is for calls that arrive before the load balancer has noticed
 _TCP_READ_BYTES = 64 << 10
-_SUBPROTOCOLS = ("audio.jambonz.org", "audio.drachtio.org")  # these clients insist on an answer
-_MAX_CLOSE_REASON_BYTES = 123
-_NORMAL_CLOSURE, _PROTOCOL_ERROR, _NO_CODE, _INVALID_TEXT = 1000, 1002, 1005, 1007
-# Starlette raises RuntimeError for a socket that it knows to be closed.
-_SOCKET_CLOSED = (WebSocketDisconnect, RuntimeError, OSError)
 
 Frame_co = TypeVar("Frame_co", covariant=True)
 
@@ -154,7 +145,7 @@ class Connections:
 
 
 class _Connection(Generic[Frame]):
-    """One socket and its call. A single timeout ends it, whether it is idle or told to stop."""
+    """One socket and its call."""
 
     def __init__(
         self,
@@ -173,17 +164,21 @@ class _Connection(Generic[Frame]):
         self._send_events = send_events
         self._send_reply = send_reply
         self._sending: asyncio.Task[None] | None = None
-        self._timeout = asyncio.timeout(min(_START_SECONDS, idle_seconds))
-        self._timeout_error: BaseException | None = RefusedError(Cause.IDLE, "no call was opened")
+        self._deadline = Alarm(lambda: self.stop(self._when_overdue))
+        self._when_overdue = RefusedError(Cause.IDLE, "no call was opened")
+        self._interruption = asyncio.timeout(None)
+        self._stopped_by: BaseException | None = None
         self._is_stopping = False
 
     async def run(self) -> None:
+        self._deadline.set(min(_START_SECONDS, self._idle_seconds))
         try:
-            await self._read_until_timeout()
+            await self._read_until_stopped()
         except ConnectionAbortedError as error:
             self._log_cut(str(error))
         finally:
             self._is_stopping = True
+            self._deadline.cancel()
             if self.writer:
                 self.writer.abandon()  # which does nothing after an orderly end
                 self.writer.end()
@@ -193,24 +188,26 @@ class _Connection(Generic[Frame]):
 
     def stop(self, error: BaseException | None) -> None:
         """Make `run` raise this error, or return if there is none."""
-        self._set_timeout(0, error)
-        self._is_stopping = True
+        if not self._is_stopping:
+            self._is_stopping, self._stopped_by = True, error
+            self._interruption.reschedule(0)
 
-    async def _read_until_timeout(self) -> None:
+    async def _read_until_stopped(self) -> None:
         try:
-            async with self._timeout:
-                await self._read()
+            async with self._interruption:
+                # In a task of its own, a frame does not resume every coroutine above this one.
+                await asyncio.create_task(self._read())
         except TimeoutError:
-            if not self._timeout.expired():
+            if not self._interruption.expired():
                 raise
-            if self._timeout_error:
-                raise self._timeout_error from None
+            if self._stopped_by:
+                raise self._stopped_by from None
 
     async def _read(self) -> None:
         await self._transport.accept()
         while (frame := await self._transport.receive()) is not None:
-            if self.writer:  # until the call has started, frames do not extend the timeout
-                self._set_timeout(self._idle_seconds, self._timeout_error)
+            if self.writer:  # until the call has started, frames do not put the deadline off
+                self._deadline.set(self._idle_seconds)
             for message in self._parser.parse(frame):
                 await self._handle(message)
                 if isinstance(message, End) and not self._sending:
@@ -237,12 +234,14 @@ class _Connection(Generic[Frame]):
                 self._start_call(message)
             case Reply(text) if self._send_reply:
                 await self._send_reply(text)
-            case Deadline(seconds, detail):
-                self._set_timeout(seconds, MalformedError(detail), may_extend=False)
+            case Deadline(seconds, detail) if seconds < self._deadline.seconds_left:
+                self._set_deadline(seconds, MalformedError(detail))
 
     def _start_call(self, start: Start) -> None:
         self.writer = ChunkWriter(self._publisher, start)
-        self._set_timeout(self._idle_seconds, RefusedError(Cause.IDLE, "nothing came for too long"))
+        self._set_deadline(
+            self._idle_seconds, RefusedError(Cause.IDLE, "nothing came for too long")
+        )
         if self._send_events:
             self._sending = asyncio.create_task(self._send_events(self.writer))
             self._sending.add_done_callback(self._stop_after_sending)
@@ -251,63 +250,9 @@ class _Connection(Generic[Frame]):
         if not sending.cancelled():
             self.stop(sending.exception())
 
-    def _set_timeout(
-        self, seconds: float, error: BaseException | None, *, may_extend: bool = True
-    ) -> None:
-        if self._is_stopping or self._timeout.expired():
-            return
-        when = asyncio.get_running_loop().time() + seconds
-        if may_extend or when < (self._timeout.when() or 0):
-            self._timeout.reschedule(when)
-            self._timeout_error = error
-
-
-class WebSocketTransport:
-    def __init__(self, socket: WebSocket) -> None:
-        self._socket = socket
-        self._is_accepted = False
-
-    async def accept(self) -> None:
-        offered = self._socket.scope.get("subprotocols", ())
-        self._is_accepted = True
-        await self._socket.accept(next((name for name in offered if name in _SUBPROTOCOLS), None))
-
-    async def receive(self) -> str | bytes | None:
-        message = await self._socket.receive()
-        if message["type"] == "websocket.receive":
-            frame: str | bytes = (
-                message["bytes"] if message.get("text") is None else message["text"]
-            )
-            return frame
-        code = message.get("code")
-        if code == VANISHED:
-            raise peer_vanished()
-        # For these codes, the web server has already closed the socket and told the peer why.
-        if code == Cause.TOO_LARGE.websocket:
-            raise RefusedError(Cause.TOO_LARGE, f"a frame may hold {MAX_FRAME_BYTES} bytes")
-        if code in (_PROTOCOL_ERROR, _INVALID_TEXT):
-            raise MalformedError("a frame broke the WebSocket protocol")
-        if code not in (_NORMAL_CLOSURE, _NO_CODE):
-            raise ConnectionAbortedError(f"the socket closed with the code {code}")
-        return None
-
-    async def send(self, text: str) -> bool:
-        """Send a text frame, and return whether the socket was still open."""
-        with suppress(*_SOCKET_CLOSED):
-            await self._socket.send_text(text)
-            return True
-        return False
-
-    async def close(self, refusal: RefusedError | None) -> None:
-        with suppress(*_SOCKET_CLOSED):
-            if refusal is None:
-                await self._socket.close()
-            elif self._is_accepted:
-                reason = refusal.reason()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
-                await self._socket.close(refusal.cause.websocket, reason)
-            else:
-                response = JSONResponse(refusal.body(), refusal.cause.http)
-                await self._socket.send_denial_response(response)
+    def _set_deadline(self, seconds: float, when_overdue: RefusedError) -> None:
+        self._deadline.set(seconds)
+        self._when_overdue = when_overdue
 
 
 class TcpTransport:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -15,8 +15,8 @@ from redis.asyncio import Redis
 from ringtrue.errors import explain
 from ringtrue.wire import FIELD
 from ringtrue.wire.chunk import MAX_RATE, CallKey, Chunk, Chunker
-from ringtrue.wire.connection import in_time
 from ringtrue.wire.keys import Keys, partition_of
+from ringtrue_services.gateway.alarm import Alarm
 from ringtrue_services.gateway.metrics import GatewayMetrics
 from ringtrue_services.gateway.pauses import PauseMeter
 from ringtrue_services.gateway.protocols import Audio, AudioFormat, Gap, Start
@@ -42,6 +42,16 @@ _BATCH_SIZE = 256
 _BATCH_INTERVAL_SECONDS = 0.01
 _RETRY_SECONDS = 0.25
 
+# One command for a batch costs the gateway a third of what MULTI does. Its first line makes a full
+# Redis refuse it whole.
+_APPEND = f"""#!lua
+local ids = {{}}
+for n, stream in ipairs(KEYS) do
+  ids[n] = redis.call('XADD', stream, '*', '{FIELD.decode()}', ARGV[n])
+end
+return ids
+"""
+
 
 class ChunkWriter:
     """Joins one call's audio into chunks, and tells the deciders of its gaps and its end.
@@ -65,6 +75,7 @@ class ChunkWriter:
         self.is_abandoned = self.has_ended = False
         self._publisher = publisher
         self._format = AudioFormat("pcm16", 8000)
+        self._chunk_bytes = self._format.size(_CHUNK_MS)
         self._downsampler: _Downsampler | None = None
         self._buffer = bytearray()
         self._other_side = bytearray()  # from the buffer's start, and no longer than it
@@ -73,7 +84,7 @@ class ChunkWriter:
         self._lost_ms = 0.0
         self._max_silence_seconds = start.max_silence_seconds
         self._pauses: PauseMeter | None = None
-        self._timer: asyncio.TimerHandle | None = None
+        self._next_chunk_due = Alarm(self._publish_when_due)
         # Open the stream now, or a silent one would be looked up with an earlier one's verdict.
         self._publish(first)
 
@@ -85,12 +96,12 @@ class ChunkWriter:
     async def write(self, audio: Audio) -> None:
         if self.is_abandoned or not audio.data:
             return
-        if not await self._publisher.wait_for_room(self.key):
+        publisher, key = self._publisher, self.key
+        if not (publisher.has_room(key) or await publisher.wait_for_room(key)):
             self.abandon()
             return
-        self._pauses = self._pauses or PauseMeter(
-            lambda: self._position_ms, self._lose, self._max_silence_seconds
-        )
+        if not self._pauses:
+            self._pauses = PauseMeter(self._heard_to_ms, self._lose, self._max_silence_seconds)
         if audio.format != self._format:
             await self._change_format(audio.format)
         was_empty = not self._buffer
@@ -99,10 +110,10 @@ class ChunkWriter:
             self._other_side += audio.other_side
         self._buffer += audio.data
         self._position_ms += self._format.duration_ms(len(audio.data))
-        if self._format.duration_ms(len(self._buffer)) >= _CHUNK_MS:
+        if len(self._buffer) >= self._chunk_bytes:
             self._flush()
         elif was_empty:
-            self._set_timer(_FLUSH_SECONDS)
+            self._next_chunk_due.set(_FLUSH_SECONDS)
 
     def skip(self, gap: Gap) -> None:
         """Move the next chunk's offset past the gap, and report it if it is a loss."""
@@ -137,18 +148,21 @@ class ChunkWriter:
             self._pauses = None
             pauses.stop()
 
+    def _heard_to_ms(self) -> float:
+        return self._position_ms
+
     def _lose(self, duration_ms: float) -> None:
         """Report a loss with the next chunk, and see that one follows soon."""
         self._lost_ms += duration_ms
         if not self._buffer:
-            self._set_timer(0)
+            self._next_chunk_due.set(0)
 
     async def _change_format(self, form: AudioFormat) -> None:
         self._flush(is_last=True)
         self._downsampler = None
         if form.sample_rate > MAX_RATE:
             self._downsampler = await asyncio.to_thread(_Downsampler, form.sample_rate)
-        self._format = form
+        self._format, self._chunk_bytes = form, form.size(_CHUNK_MS)
 
     def _flush(self, *, is_last: bool = False) -> None:
         """Publish the buffer. `is_last` says that no more audio will follow in this format."""
@@ -171,15 +185,12 @@ class ChunkWriter:
 
     def _publish(self, chunk: Chunk) -> None:
         self._publisher.put(chunk)
-        self._set_timer(None if chunk.end else _HEARTBEAT_SECONDS)
+        if chunk.end:
+            self._next_chunk_due.cancel()
+        else:
+            self._next_chunk_due.set(_HEARTBEAT_SECONDS)
 
-    def _set_timer(self, seconds: float | None) -> None:
-        if self._timer:
-            self._timer.cancel()
-        if seconds is not None:
-            self._timer = asyncio.get_running_loop().call_later(seconds, self._on_timer)
-
-    def _on_timer(self) -> None:
+    def _publish_when_due(self) -> None:
         """Publish the audio that is waiting, or else a heartbeat."""
         offset_before = self._offset_ms
         self._flush()
@@ -218,12 +229,13 @@ class RedisPublisher:
     def __init__(self, redis: Redis, keys: Keys, metrics: GatewayMetrics) -> None:
         self.buffered_bytes = 0
         self._redis = redis
+        self._append = redis.register_script(_APPEND)
         self._keys = keys
         self._metrics = metrics
         self._partitions = 0
         self._newest_entries: dict[int, bytes] = {}
         self._queue: deque[_QueuedChunk] = deque()
-        self._buffered_ms: Counter[CallKey] = Counter()
+        self._buffered_ms: dict[CallKey, int] = {}
         self._has_work = asyncio.Event()
         self._batch_sent = asyncio.Condition()
         metrics.buffered_bytes.set_function(lambda: self.buffered_bytes)
@@ -233,7 +245,7 @@ class RedisPublisher:
         return self.buffered_bytes >= _MAX_BUFFERED_BYTES
 
     def buffered_seconds(self, key: CallKey) -> float:
-        return self._buffered_ms[key] / 1000
+        return self._buffered_ms.get(key, 0) / 1000
 
     def put(self, chunk: Chunk) -> None:
         queued = _QueuedChunk(chunk.key, chunk.pack(), round(1000 * chunk.seconds))
@@ -241,12 +253,15 @@ class RedisPublisher:
         self._count(queued, +1)
         self._has_work.set()
 
+    def has_room(self, key: CallKey) -> bool:
+        return (
+            self.buffered_bytes < _MAX_BUFFERED_BYTES
+            and self._buffered_ms.get(key, 0) < 1000 * _MAX_BUFFERED_SECONDS
+        )
+
     async def wait_for_room(self, key: CallKey) -> bool:
         """Return whether the call may buffer more. The wait slows a peer that outruns Redis."""
-        has_room = await self._wait_until(
-            lambda: not self.is_full and self.buffered_seconds(key) < _MAX_BUFFERED_SECONDS,
-            _BACKPRESSURE_SECONDS,
-        )
+        has_room = await self._wait_until(lambda: self.has_room(key), _BACKPRESSURE_SECONDS)
         if not has_room:
             logger.warning("Deferring a call: Redis took no audio", extra=key._asdict())
             self._metrics.overflows.inc()
@@ -281,7 +296,7 @@ class RedisPublisher:
                 await asyncio.sleep(0 if is_behind else _BATCH_INTERVAL_SECONDS)
 
     async def _send(self, batch: list[_QueuedChunk]) -> None:
-        """Write a batch in one transaction, so that no chunk overtakes another.
+        """Write a batch at once, so that no chunk overtakes another.
 
         A batch that fails is sent again whole. That is safe, because deciders drop repeats.
         """
@@ -291,11 +306,9 @@ class RedisPublisher:
                 raise LookupError(f"no cluster has run in the namespace '{self._keys.namespace}'")
             self._partitions = int(recorded)
         partitions = [partition_of(queued.key.call_id, self._partitions) for queued in batch]
-        async with in_time(), self._redis.pipeline(transaction=True) as pipeline:
-            for partition, queued in zip(partitions, batch, strict=True):
-                pipeline.xadd(self._keys.audio(partition), {FIELD: queued.packed})
-            entry_ids = await pipeline.execute()
-        self._newest_entries |= dict(zip(partitions, entry_ids, strict=True))
+        streams = [self._keys.audio(partition) for partition in partitions]
+        entry_ids = await self._append(streams, [queued.packed for queued in batch])
+        self._newest_entries.update(zip(partitions, entry_ids, strict=True))
         for _ in batch:
             self._count(self._queue.popleft(), -1)
         if not self._queue:
@@ -305,9 +318,8 @@ class RedisPublisher:
 
     def _count(self, queued: _QueuedChunk, sign: int) -> None:
         self.buffered_bytes += sign * len(queued.packed)
-        self._buffered_ms[queued.key] += sign * queued.duration_ms
-        if not self._buffered_ms[queued.key]:
-            del self._buffered_ms[queued.key]
+        if left_ms := self._buffered_ms.pop(queued.key, 0) + sign * queued.duration_ms:
+            self._buffered_ms[queued.key] = left_ms
 
     async def _wait_until(self, condition: Callable[[], bool], seconds: float) -> bool:
         if not condition():

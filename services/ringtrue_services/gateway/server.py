@@ -16,22 +16,16 @@ from contextlib import (
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from fastapi import APIRouter, FastAPI, Request, Response, WebSocket
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from redis import RedisError
 
 from ringtrue.wire.connection import connect_async
 from ringtrue.wire.keys import Keys
 from ringtrue_actors.store.verdicts import review
-from ringtrue_services.gateway import keepalive
 from ringtrue_services.gateway.access import AUDIOHOOK_PATH, TWILIO_PATH, Access
 from ringtrue_services.gateway.audiohook.transport import serve_audiohook
-from ringtrue_services.gateway.connections import (
-    MAX_FRAME_BYTES,
-    Connections,
-    TcpTransport,
-    WebSocketTransport,
-)
+from ringtrue_services.gateway.connections import Connections, TcpTransport
 from ringtrue_services.gateway.console.routes import console_routes
 from ringtrue_services.gateway.events import EventSender, EventSubscriber
 from ringtrue_services.gateway.identity import identity_routes
@@ -44,6 +38,7 @@ from ringtrue_services.gateway.publisher import ChunkWriter, RedisPublisher
 from ringtrue_services.gateway.refusal import RefusedError
 from ringtrue_services.gateway.webhooks.receiver import Receiver
 from ringtrue_services.gateway.webhooks.service import Webhooks
+from ringtrue_services.gateway.websocket import WebSocketServer, WebSocketTransport
 from ringtrue_services.history.settings import HistorySettings
 from ringtrue_services.local.http_server import listening, serving
 from ringtrue_services.settings import GatewaySettings, HttpSettings, RedisSettings
@@ -75,9 +70,9 @@ def running_gateway(
 ) -> Iterator[RunningGateway]:
     """Serve a gateway for the length of the block, and drain it on the way out."""
     access = Access(http.host, settings)
-    max_sockets = 2 * settings.max_connections + 1000  # leaves room for look-ups and refusals
-    media_sockets = 4 * settings.max_connections if settings.has_siprec else 0
-    _raise_open_file_limit(max_sockets + media_sockets + 1000)
+    max_requests = 2 * settings.max_connections + 1000  # calls' look-ups may wait for a verdict
+    call_sockets = (5 if settings.has_siprec else 1) * settings.max_connections
+    _raise_open_file_limit(max_requests + call_sockets + 1000)
     with ExitStack() as stack:
         audiosocket = None
         if port := settings.audiosocket_port:
@@ -91,16 +86,8 @@ def running_gateway(
         gateway = Gateway(store, settings, access, audiosocket, is_redis_private)
         if settings.has_siprec:
             stack.enter_context(gateway.take_siprec(http.host, settings))
-        server = serving(
-            gateway.build_app(kept),
-            http,
-            limit_concurrency=max_sockets,
-            ws_max_size=MAX_FRAME_BYTES,
-            ws=keepalive.KeepaliveWebSocket,
-            ws_ping_interval=keepalive.PROBE_SECONDS,
-            ws_ping_timeout=None,
-            ws_per_message_deflate=False,  # it is costly for each socket, and audio gains little
-        )
+        app, upgrade = gateway.build_app(kept), gateway.websockets.protocol
+        server = serving(app, http, limit_concurrency=max_requests, ws=upgrade)
         url = stack.enter_context(server)
         stack.callback(gateway.drain)
         yield RunningGateway(url, gateway.drain)
@@ -129,6 +116,14 @@ class Gateway:
             self._webhooks = Webhooks(redis, keys, receiver, is_redis_private=is_redis_private)
         self._siprec: RecordingServer | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.websockets = WebSocketServer(
+            {
+                TWILIO_PATH: self._serve_twilio,
+                TWILIO_PATH + "/": self._serve_twilio,
+                AUDIOHOOK_PATH: self._serve_audiohook,
+                "/v1/stream": self._serve_stream,
+            }
+        )
 
     @contextmanager
     def take_siprec(self, host: str, settings: GatewaySettings) -> Iterator[None]:
@@ -152,12 +147,7 @@ class Gateway:
 
             app.include_router(history_routes(history, needs))
         app.include_router(console_routes(needs))
-        sockets = APIRouter(lifespan=self._lifespan)
-        sockets.add_api_websocket_route(TWILIO_PATH, self._serve_twilio)
-        sockets.add_api_websocket_route(TWILIO_PATH + "/", self._serve_twilio)
-        sockets.add_api_websocket_route(AUDIOHOOK_PATH, self._serve_audiohook)
-        sockets.add_api_websocket_route("/v1/stream", self._serve_stream)
-        app.include_router(sockets)
+        app.include_router(APIRouter(lifespan=self._lifespan))
         app.exception_handler(RefusedError)(self._refuse_request)
         return app
 
@@ -172,24 +162,22 @@ class Gateway:
         cause = self._connections.why_not_ready()
         return unavailable(cause) if cause else JSONResponse({"status": "ok"})
 
-    async def _serve_twilio(self, socket: WebSocket) -> None:
-        authorize = partial(self._access.check_twilio, socket)
-        await self._connections.serve(WebSocketTransport(socket), TwilioParser(), authorize)
+    async def _serve_twilio(self, socket: WebSocketTransport) -> None:
+        authorize = partial(self._access.check_twilio, socket.handshake)
+        await self._connections.serve(socket, TwilioParser(), authorize)
 
-    async def _serve_audiohook(self, socket: WebSocket) -> None:
-        authorize = partial(self._access.check_audiohook, socket)
+    async def _serve_audiohook(self, socket: WebSocketTransport) -> None:
+        authorize = partial(self._access.check_audiohook, socket.handshake)
         await serve_audiohook(socket, self._connections, authorize)
 
-    async def _serve_stream(self, socket: WebSocket) -> None:
-        transport = WebSocketTransport(socket)
-
+    async def _serve_stream(self, socket: WebSocketTransport) -> None:
         async def send_events(writer: ChunkWriter) -> None:
-            sender = EventSender(writer, transport.send, partial(review, self._redis, self._keys))
+            sender = EventSender(writer, socket.send, partial(review, self._redis, self._keys))
             await sender.run(self._subscriber)
 
-        parser = PlainParser(socket.query_params)
-        authorize = partial(self._access.check_sender, socket)
-        await self._connections.serve(transport, parser, authorize, send_events)
+        parser = PlainParser(socket.handshake.query_params)
+        authorize = partial(self._access.check_sender, socket.handshake)
+        await self._connections.serve(socket, parser, authorize, send_events)
 
     async def _serve_audiosocket(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -212,6 +200,7 @@ class Gateway:
             tasks = await stack.enter_async_context(asyncio.TaskGroup())
             for job in jobs:
                 stack.callback(tasks.create_task(_supervise(job)).cancel)
+            await stack.enter_async_context(self.websockets.serving())
             if self._audiosocket:
                 server = await asyncio.start_server(self._serve_audiosocket, sock=self._audiosocket)
                 stack.callback(server.close)

@@ -9,8 +9,8 @@ expects answers may also yield a `Reply` anywhere before the `End`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import ClassVar, Generic, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -24,6 +24,7 @@ Model = TypeVar("Model", bound=BaseModel)
 EXPECTED_TEXT = "expected a text frame of JSON, not a binary one"
 
 _SILENCE = {"pcm16": b"\0", "mulaw": b"\xff", "alaw": b"\xd5"}
+_WIDTHS = {encoding: sample_width(encoding) for encoding in get_args(Encoding)}
 
 
 class AudioFormat(NamedTuple):
@@ -32,15 +33,15 @@ class AudioFormat(NamedTuple):
 
     @property
     def sample_width(self) -> int:
-        return sample_width(self.encoding)
+        return _WIDTHS[self.encoding]
 
     def duration_ms(self, size: int) -> float:
         """Return how long `size` bytes of audio last."""
-        return 1000 * size / self.sample_width / self.sample_rate
+        return 1000 * size / _WIDTHS[self.encoding] / self.sample_rate
 
     def size(self, duration_ms: float) -> int:
         """Return how many bytes of whole samples last that long."""
-        return round(duration_ms * self.sample_rate / 1000) * self.sample_width
+        return round(duration_ms * self.sample_rate / 1000) * _WIDTHS[self.encoding]
 
     def silence(self, size: int) -> bytes:
         return _SILENCE[self.encoding] * size
@@ -110,12 +111,12 @@ class Parser(ABC, Generic[Frame]):
     """The value of `protocol` in metrics and in the log."""
 
     @abstractmethod
-    def parse(self, frame: Frame) -> Iterator[Message]:
+    def parse(self, frame: Frame) -> Iterable[Message]:
         """Yield the messages that this frame completes."""
 
-    def finish(self) -> Iterator[Message]:
+    def finish(self) -> Iterable[Message]:
         """Yield what is left once the peer has closed the connection, and `End` for a hang-up."""
-        yield from ()
+        return ()
 
 
 def parse_json(model: type[Model], frame: str | bytes) -> Model:

@@ -68,56 +68,62 @@ class TimedPairing:
     def __init__(self, form: AudioFormat) -> None:
         self.other_end_ms = 0.0
         self._format = form
+        self._max_kept_bytes = form.size(_MAX_KEPT_MS)
         self._played = bytearray()  # the other side, up to `other_end_ms`
-        self._held: deque[tuple[Audio | Gap, float]] = deque()  # each with the time of its end
+        self._held: deque[tuple[Audio | Gap, float, float]] = deque()  # with its length and end
         self._held_ms = 0.0
         self._caller_end_ms = 0.0
 
-    def add_other(self, data: bytes, start_ms: float) -> Iterator[Audio | Gap]:
-        """Take a frame of the other side, and yield the caller's messages that waited for it."""
+    def add_other(self, data: bytes, start_ms: float) -> list[Audio | Gap]:
+        """Take a frame of the other side, and return the caller's messages that waited for it."""
         if (jump_ms := start_ms - self.other_end_ms) > _JITTER_MS:
             self._played += self._format.silence(self._format.size(min(jump_ms, _MAX_KEPT_MS)))
             self.other_end_ms = start_ms
         elif jump_ms < -_MAX_HOLD_MS:
-            return
+            return []
         self._played += data
         self.other_end_ms += self._format.duration_ms(len(data))
-        yield from self._release(_MAX_HOLD_MS)
-        del self._played[: -self._format.size(_MAX_KEPT_MS)]
+        released = self._release(_MAX_HOLD_MS)
+        del self._played[: -self._max_kept_bytes]
+        return released
 
-    def add_caller(self, message: Audio | Gap, start_ms: float | None) -> Iterator[Audio | Gap]:
-        """Take the caller's next message, and yield those that need wait no longer."""
+    def add_caller(self, message: Audio | Gap, start_ms: float | None) -> list[Audio | Gap]:
+        """Take the caller's next message, and return those that need wait no longer."""
         if start_ms is not None and abs(start_ms - self._caller_end_ms) > _JITTER_MS:
             self._caller_end_ms = start_ms
-        self._caller_end_ms += _duration_ms(message)
         if duration_ms := _duration_ms(message):
-            self._held.append((message, self._caller_end_ms))
+            self._caller_end_ms += duration_ms
+            self._held.append((message, duration_ms, self._caller_end_ms))
             self._held_ms += duration_ms
-        yield from self._release(_MAX_HOLD_MS)
+        return self._release(_MAX_HOLD_MS)
 
-    def flush(self) -> Iterator[Audio | Gap]:
-        yield from self._release(-1)
+    def flush(self) -> list[Audio | Gap]:
+        return self._release(-1)
 
-    def _release(self, max_hold_ms: float) -> Iterator[Audio | Gap]:
-        while self._held and (self._held[0][1] <= self.other_end_ms or self._held_ms > max_hold_ms):
-            message, end_ms = self._held.popleft()
-            self._held_ms -= _duration_ms(message)
+    def _release(self, max_hold_ms: float) -> list[Audio | Gap]:
+        released: list[Audio | Gap] = []
+        while self._held and (self._held[0][2] <= self.other_end_ms or self._held_ms > max_hold_ms):
+            message, duration_ms, end_ms = self._held.popleft()
+            self._held_ms -= duration_ms
             if isinstance(message, Audio):
-                yield message._replace(other_side=self._played_until(end_ms, len(message.data)))
+                played = self._played_until(end_ms, len(message.data))
+                released.append(Audio(message.data, message.format, played))
             elif not message.is_loss and (
                 played := self._played_until(end_ms, self._format.size(_MAX_ECHO_MS))
             ):
-                yield from _filled(message, self._format, played)
+                released += _filled(message, self._format, played)
             else:
-                yield message
+                released.append(message)
+        return released
 
     def _played_until(self, end_ms: float, size: int) -> bytes:
         """Return the other side's last `size` bytes before that time, or none if it sent none."""
         end = len(self._played) + self._format.size(end_ms - self.other_end_ms)
         known = bytes(self._played[max(0, end - size) : max(0, end)])
-        padding = self._format.silence(size - len(known))
-        before = max(0, size - end)
-        return known and padding[:before] + known + padding[before:]
+        if len(known) in (0, size):
+            return known
+        padding, before = self._format.silence(size - len(known)), max(0, size - end)
+        return padding[:before] + known + padding[before:]
 
 
 def _duration_ms(message: Audio | Gap) -> float:

@@ -16,16 +16,16 @@ stretch is judged as if one more frame had followed it.
 Twilio sends `stop` whenever a stream or its call ends, so a socket that closes without it was cut.
 """
 
-import binascii
-from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+import msgspec
+from pydantic import BaseModel, Field
 from pydantic.alias_generators import to_camel
 
 from ringtrue.wire.chunk import Meta
 from ringtrue_services.gateway.protocols import (
+    EXPECTED_TEXT,
     Audio,
     AudioFormat,
     End,
@@ -46,14 +46,6 @@ _JITTER_MS = 100
 _MAX_SILENCE_MS = 10_000
 
 
-def _decode_base64(text: object) -> bytes:
-    """Decode strictly. Pydantic's own decoder skips characters that are not base64."""
-    try:
-        return b64decode(text, validate=True)  # type: ignore[arg-type]
-    except (binascii.Error, TypeError):
-        raise ValueError("payload should be base64") from None
-
-
 class _CamelCase(BaseModel, alias_generator=to_camel):
     pass
 
@@ -71,17 +63,24 @@ class _Metadata(_CamelCase):
     custom_parameters: Meta | None = None
 
 
-class _Media(_CamelCase):
-    track: Literal["inbound", "outbound"]
-    timestamp: float | None = Field(default=None, ge=0, lt=1 << 32)
-    payload: Annotated[bytes, BeforeValidator(_decode_base64)]
+class _Opening(BaseModel):
+    start: _Metadata
 
 
-class _Envelope(_CamelCase):
+# What comes 50 times a second is read by msgspec, which is six times as fast as pydantic.
+class _Media(msgspec.Struct):
+    track: str  # as a Literal, a wrong one would be quoted in the error
+    payload: bytes
+    timestamp: Annotated[float, msgspec.Meta(ge=0, lt=1 << 32)] | None = None
+
+
+class _Envelope(msgspec.Struct, rename="camel"):
     event: str
-    sequence_number: int | None = Field(default=None, ge=0, lt=1 << 32)
-    start: _Metadata | None = None
+    sequence_number: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)] | None = None
     media: _Media | None = None
+
+
+_ENVELOPES = msgspec.json.Decoder(_Envelope, strict=False)  # Twilio sends numbers as text
 
 
 class TwilioParser(Parser[str | bytes]):
@@ -94,41 +93,51 @@ class TwilioParser(Parser[str | bytes]):
         self._position_ms = 0.0  # where the caller's next frame is due
         self._pairing = TimedPairing(_FORMAT)
 
-    def parse(self, frame: str | bytes) -> Iterator[Message]:
-        envelope = parse_json(_Envelope, frame)
+    def parse(self, frame: str | bytes) -> Iterable[Message]:
+        envelope = _decode(frame)
         self._count_missing(envelope.sequence_number)
-        match envelope:
-            case _Envelope(event="media", media=_Media() as media) if self._tracks:
-                if media.track == "inbound":
-                    yield from self._hear(media)
-                elif media.timestamp is not None:
-                    yield from self._pairing.add_other(media.payload, media.timestamp)
-            case _Envelope(event="start", start=_Metadata() as start) if not self._tracks:
-                if "inbound" not in start.tracks:
-                    raise MalformedError(
-                        "the caller is not in this stream: use inbound_track or both_tracks"
-                    )
-                self._tracks = start.tracks
-                meta = start.custom_parameters or None
-                yield Start(start.call_sid, meta, max_silence_seconds=_MAX_SILENCE_MS / 1000)
-            case _Envelope(event="start" | "media"):
+        match envelope.event:
+            case "media" if self._tracks and envelope.media:
+                return self._take(envelope.media)
+            case "start" if not self._tracks:
+                return [self._start(parse_json(_Opening, frame).start)]
+            case "start" | "media":
                 raise MalformedError("expected one start, and then media")
-            case _Envelope(event="stop"):
-                yield from self.finish()
-                yield End()
+            case "stop":
+                return [*self.finish(), End()]
+        return []
 
     def finish(self) -> Iterator[Message]:
         yield from self._pairing.flush()
-        yield from self._gap_before(timestamp=None, is_last=True)
+        if gap := self._gap_before(timestamp=None, is_last=True):
+            yield gap
 
-    def _hear(self, media: _Media) -> Iterator[Message]:
+    def _start(self, start: _Metadata) -> Start:
+        if "inbound" not in start.tracks:
+            raise MalformedError(
+                "the caller is not in this stream: use inbound_track or both_tracks"
+            )
+        self._tracks = start.tracks
+        meta = start.custom_parameters or None
+        return Start(start.call_sid, meta, max_silence_seconds=_MAX_SILENCE_MS / 1000)
+
+    def _take(self, media: _Media) -> Iterable[Message]:
+        if media.track == "inbound":
+            return self._hear(media)
+        if media.track != "outbound":
+            raise MalformedError("media: track should be inbound or outbound")
+        if media.timestamp is None:
+            return []
+        return self._pairing.add_other(media.payload, media.timestamp)
+
+    def _hear(self, media: _Media) -> Iterable[Message]:
         gap_start_ms = self._position_ms
-        for gap in self._gap_before(media.timestamp):
-            yield from self._pairing.add_caller(gap, gap_start_ms)
+        gap, audio = self._gap_before(media.timestamp), Audio(media.payload, _FORMAT)
         self._position_ms += _FORMAT.duration_ms(len(media.payload))
-        yield from self._pairing.add_caller(Audio(media.payload, _FORMAT), media.timestamp)
-        if "outbound" not in self._tracks:
-            yield from self._pairing.flush()
+        if "outbound" not in self._tracks and not self._pairing.other_end_ms:
+            return [gap, audio] if gap else [audio]
+        released = self._pairing.add_caller(gap, gap_start_ms) if gap else []
+        return released + self._pairing.add_caller(audio, media.timestamp)
 
     def _count_missing(self, number: int | None) -> None:
         if number is None:
@@ -138,7 +147,7 @@ class TwilioParser(Parser[str | bytes]):
             self._missing += max(0, number - expected)
         self._next_number = max(expected, number + 1)
 
-    def _gap_before(self, timestamp: float | None, *, is_last: bool = False) -> Iterator[Gap]:
+    def _gap_before(self, timestamp: float | None, *, is_last: bool = False) -> Gap | None:
         missing, self._missing = self._missing, 0
         jump_ms = 0 if timestamp is None else timestamp - self._position_ms
         if is_last:
@@ -148,4 +157,14 @@ class TwilioParser(Parser[str | bytes]):
         if jump_ms > (_FRAME_MS / 2 if missing else _JITTER_MS):
             is_too_long = jump_ms > _MAX_SILENCE_MS and self._position_ms > 0  # not a late start
             self._position_ms += jump_ms
-            yield Gap(jump_ms, is_loss=missing > 0 or is_too_long)
+            return Gap(jump_ms, is_loss=missing > 0 or is_too_long)
+        return None
+
+
+def _decode(frame: str | bytes) -> _Envelope:
+    if isinstance(frame, bytes):
+        raise MalformedError(EXPECTED_TEXT)
+    try:
+        return _ENVELOPES.decode(frame)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise MalformedError(str(error)) from None
