@@ -5,9 +5,9 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 from pydantic import Field
-from scipy import signal
 
 from ringtrue.audio.pcm import Pcm, to_floats, to_pcm
 from ringtrue.channels.libraries import load_library, owned
@@ -52,12 +52,12 @@ class Denoise(Stage):
     def _by_subtraction(self, samples: Pcm, hop: int) -> Pcm:
         audio = np.pad(to_floats(samples), (0, max(0, 2 * hop - len(samples))))
         # These transform all frames at once, where ShortTimeFFT loops over them.
-        spectra = signal.stft(audio, nperseg=2 * hop)[2]
+        spectra = scipy.signal.stft(audio, nperseg=2 * hop)[2]
         power = np.abs(spectra) ** 2
         totals = power.sum(axis=0)
         noise = power[:, totals <= np.quantile(totals, _QUIETEST)].mean(axis=1, keepdims=True)
         kept = np.maximum(1 - _OVERSUBTRACTION * noise / (power + 1e-20), 10 ** (-self.db / 10))
-        cleaned = signal.istft(spectra * np.sqrt(kept), nperseg=2 * hop)[1]
+        cleaned = scipy.signal.istft(spectra * np.sqrt(kept), nperseg=2 * hop)[1]
         return to_pcm(cleaned[: len(samples)])
 
 

@@ -1,9 +1,9 @@
 """What broken equipment and wrong settings do to speech."""
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 from pydantic import Field
-from scipy import fft
 
 from ringtrue.audio.pcm import Pcm
 from ringtrue.audio.resample import resample
@@ -29,11 +29,11 @@ class Shift(Effect):
     hz: Number = Field(default=200, ge=-2000, le=2000, description="hertz from -2000 to 2000")
 
     def process(self, audio: Signal, rate: int, rng: Generator) -> Signal:
-        size = fft.next_fast_len(len(audio), real=True)
-        shifted = fft.rfftfreq(size, 1 / rate) + self.hz
+        size = scipy.fft.next_fast_len(len(audio), real=True)
+        shifted = scipy.fft.rfftfreq(size, 1 / rate) + self.hz
         # What leaves the band is dropped, or it would fold back in.
-        sideband = fft.rfft(audio, size) * ((shifted >= 0) & (shifted <= rate / 2))
-        analytic = 2 * fft.ifft(sideband, size)[: len(audio)]
+        sideband = scipy.fft.rfft(audio, size) * ((shifted >= 0) & (shifted <= rate / 2))
+        analytic = 2 * scipy.fft.ifft(sideband, size)[: len(audio)]
         return np.asarray((analytic * np.exp(1j * _phases(self.hz, len(audio), rate))).real)
 
 

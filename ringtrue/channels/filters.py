@@ -4,9 +4,9 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 from pydantic import Field, model_validator
-from scipy import fft, signal
 
 from ringtrue.channels.stage import Effect, Number, Signal, at_level, rms
 
@@ -39,7 +39,7 @@ class Band(_BandFilter):
             return np.zeros_like(audio)
         for corner, kind in ((self.low, "highpass"), (self.high, "lowpass")):
             if 0 < corner < rate / 2:
-                audio = signal.sosfilt(_butterworth(self.order, corner, kind, rate), audio)
+                audio = scipy.signal.sosfilt(_butterworth(self.order, corner, kind, rate), audio)
         return audio
 
 
@@ -53,7 +53,9 @@ class Steep(_BandFilter):
             return np.zeros_like(audio)
         if not self.low and self.high >= rate / 2:
             return audio
-        return np.asarray(signal.fftconvolve(audio, _brick_wall(self.low, self.high, rate), "same"))
+        return np.asarray(
+            scipy.signal.fftconvolve(audio, _brick_wall(self.low, self.high, rate), "same")
+        )
 
 
 class Eq(Effect):
@@ -64,21 +66,23 @@ class Eq(Effect):
     db: Number = Field(default=4, ge=0, le=20, description="a deviation from 0 to 20 decibels")
 
     def process(self, audio: Signal, rate: int, rng: Generator) -> Signal:
-        size = fft.next_fast_len(len(audio) + round(_EQ_RINGING * rate), real=True)
+        size = scipy.fft.next_fast_len(len(audio) + round(_EQ_RINGING * rate), real=True)
         knots = rng.normal(0, self.db, len(_KNOTS_HZ))
-        gains = 10 ** (np.interp(fft.rfftfreq(size, 1 / rate), _KNOTS_HZ, knots) / 20)
-        coloured = fft.irfft(fft.rfft(audio, size) * gains.astype(np.float32), size)
+        gains = 10 ** (np.interp(scipy.fft.rfftfreq(size, 1 / rate), _KNOTS_HZ, knots) / 20)
+        coloured = scipy.fft.irfft(scipy.fft.rfft(audio, size) * gains.astype(np.float32), size)
         return at_level(coloured[: len(audio)], rms(audio))
 
 
 @lru_cache(maxsize=1024)
 def _butterworth(order: int, corner: float, kind: str, rate: int) -> Signal:
-    return np.asarray(signal.butter(order, corner, kind, fs=rate, output="sos"))
+    return np.asarray(scipy.signal.butter(order, corner, kind, fs=rate, output="sos"))
 
 
 @lru_cache(maxsize=256)
 def _brick_wall(low: float, high: float, rate: int) -> Signal:
-    count, beta = signal.kaiserord(_STOPBAND_DB, _TRANSITION_HZ / (rate / 2))
+    count, beta = scipy.signal.kaiserord(_STOPBAND_DB, _TRANSITION_HZ / (rate / 2))
     edges = [edge for edge in (low, high) if 0 < edge < rate / 2]
-    taps = signal.firwin(count | 1, edges, window=("kaiser", beta), pass_zero=not low, fs=rate)
+    taps = scipy.signal.firwin(
+        count | 1, edges, window=("kaiser", beta), pass_zero=not low, fs=rate
+    )
     return np.asarray(taps, np.float32)

@@ -3,9 +3,9 @@
 from typing import Annotated, Self
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 from pydantic import Field, model_validator
-from scipy import fft
 
 from ringtrue.channels.sounds import Sampled, stretch
 from ringtrue.channels.stage import Effect, Number, Signal, at_level, rms
@@ -88,10 +88,10 @@ def _mixed(audio: Signal, noise: Signal, snr: float) -> Signal:
 
 
 def _sloping(length: int, slope: float, rate: int, rng: Generator) -> Signal:
-    size = fft.next_fast_len(length, real=True)
-    octaves = np.log2(np.maximum(fft.rfftfreq(size, 1 / rate) / _FLAT_BELOW_HZ, 1))
-    spectrum = fft.rfft(rng.standard_normal(size)) * 10 ** (-slope * octaves / 20)
-    return np.asarray(fft.irfft(spectrum, size)[:length])
+    size = scipy.fft.next_fast_len(length, real=True)
+    octaves = np.log2(np.maximum(scipy.fft.rfftfreq(size, 1 / rate) / _FLAT_BELOW_HZ, 1))
+    spectrum = scipy.fft.rfft(rng.standard_normal(size)) * 10 ** (-slope * octaves / 20)
+    return np.asarray(scipy.fft.irfft(spectrum, size)[:length])
 
 
 def _tone(hz: float, length: int, rate: int, rng: Generator) -> Signal:

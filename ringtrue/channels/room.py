@@ -3,9 +3,9 @@
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 from pydantic import Field, model_validator
-from scipy import signal
 
 from ringtrue.audio.pcm import to_floats
 from ringtrue.channels.sounds import Sampled, draw
@@ -29,7 +29,7 @@ class Room(Sampled):
             response = _measured(self.source, rate, rng)
             direct = _direct_path(response, rate)
         end = direct + len(audio)
-        return at_level(signal.fftconvolve(audio, response[:end])[direct:end], rms(audio))
+        return at_level(scipy.signal.fftconvolve(audio, response[:end])[direct:end], rms(audio))
 
     def _made_up(self, rate: int, rng: Generator) -> Signal:
         length = round(self.rt60 * rate)
@@ -64,7 +64,7 @@ def _measured(source: str, rate: int, rng: Generator) -> Signal:
     samples, own_rate, _ = draw(source, rng)
     # The padding keeps the resampler's ringing before a peak that comes at the very start.
     response = np.pad(to_floats(samples[: _MAX_SECONDS * own_rate]), own_rate // 200)
-    return np.asarray(signal.resample_poly(response, rate, own_rate), np.float32)
+    return np.asarray(scipy.signal.resample_poly(response, rate, own_rate), np.float32)
 
 
 def _direct_path(response: Signal, rate: int) -> int:

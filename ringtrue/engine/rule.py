@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from ringtrue.audio.pcm import SAMPLE_RATE
 
@@ -23,12 +24,12 @@ class Rule:
     """A calibration's own threshold for each verdict, used where it is stricter than `theta`."""
 
     # A prior may withhold a verdict but never make one: at 1%, no evidence would clear a call.
-    @property
+    @cached_property
     def spoof_threshold(self) -> float:
         """The `spoof` threshold, as log-odds for equal priors."""
         return max(logit(self.theta_spoof), logit(self.theta) - min(0, logit(self.prior)))
 
-    @property
+    @cached_property
     def bonafide_threshold(self) -> float:
         """The `bonafide` threshold, as log-odds for equal priors."""
         return -max(logit(self.theta_bonafide), logit(self.theta) + max(0, logit(self.prior)))

@@ -12,7 +12,7 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import binom
+import scipy
 
 from ringtrue.channels import Channel
 from ringtrue.engine.calibration import Calibration, Guarantee
@@ -44,7 +44,7 @@ class Budget:
 
     def may_accuse(self, calls: int) -> int:
         """Return how many calls may reach the threshold. It is negative if they are too few."""
-        risks = binom.cdf(np.arange(calls), calls, self.false_alarms)
+        risks = scipy.stats.binom.cdf(np.arange(calls), calls, self.false_alarms)
         return int((risks <= 1 - self.confidence).sum()) - 1
 
     def guarantee(self, calls: int, rule: Rule) -> Guarantee:

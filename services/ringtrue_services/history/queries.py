@@ -15,7 +15,6 @@ from ringtrue_services.history.records import (
     KeptAudio,
     Labelling,
     Period,
-    Score,
     Stream,
     unix_ms,
 )
@@ -65,8 +64,12 @@ def within(period: Period) -> Iterator[ColumnElement[bool]]:
         yield calls.c.at < unix_ms(period.until)
 
 
-def in_detail(db: Connection, found: dict[int, Call]) -> list[CallDetail]:
-    """Add its streams and labels to each call. The calls are given by their rows' ids."""
+def in_detail(db: Connection, found: dict[int, Call]) -> Iterator[CallDetail]:
+    """Add its streams and labels to each call. The calls are given by their rows' ids.
+
+    All rows are read at once, but each call is built only when it is asked for. Hundreds of whole
+    calls held together would keep the garbage collector busier than the reading.
+    """
 
     def by_call(table: Table, order: str, *columns: str) -> dict[int, list[Row[Any]]]:
         query = select(*table.c["call", *columns]).where(table.c.call.in_(found))
@@ -78,14 +81,14 @@ def in_detail(db: Connection, found: dict[int, Call]) -> list[CallDetail]:
     stored = by_call(events, "id", "event", "scores")
     labelled = by_call(labels, "id", *Labelling.model_fields)
     clips = by_call(audio, "at", "event_id", "seconds")
-    return [
+    return (
         CallDetail(
-            **dict(call),
+            **vars(call),
             labels=[Labelling(**row._asdict()) for row in labelled[row_id]],
             streams=list(_streams(stored[row_id], clips[row_id])),
         )
         for row_id, call in found.items()
-    ]
+    )
 
 
 def _conditions(
@@ -125,7 +128,7 @@ def _streams(rows: list[Row[Any]], clips: list[Row[Any]]) -> Iterator[Stream]:
         yield Stream(
             stream_id=stream[0].event.stream_id,
             events=[each.event for each in stream],
-            scores=[Score(**score._asdict()) for score in kept.scores] if kept else [],
+            scores=list(kept.scores) if kept else [],
             thresholds=kept.thresholds if kept else None,
             is_complete=bool(kept and kept.is_complete),
             audio=next(clip, None),

@@ -2,11 +2,20 @@
 
 from datetime import UTC, date, datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    InstanceOf,
+    PlainSerializer,
+    StringConstraints,
+    WithJsonSchema,
+    create_model,
+)
 
-from ringtrue.wire.attachment import Thresholds
+from ringtrue.wire.attachment import RawScore, Thresholds
 from ringtrue.wire.chunk import MAX_ID_LENGTH, MAX_META_BYTES, Meta
 from ringtrue.wire.event import Event, Verdict
 
@@ -102,15 +111,15 @@ class Page(BaseModel, frozen=True):
     next: str | None
 
 
-class Score(BaseModel, frozen=True):
-    """A `RawScore`, with its fields named in JSON."""
-
-    audio_seconds: float
-    samples: int
-    score: float
-    novelty: float
-    earlier: int
-    p_spoof: float | None
+_SCORE_FIELDS: dict[str, Any] = {
+    name: (kind, ...) for name, kind in RawScore.__annotations__.items()
+}
+Score = Annotated[
+    InstanceOf[RawScore],
+    PlainSerializer(RawScore._asdict),
+    WithJsonSchema(create_model("Score", **_SCORE_FIELDS).model_json_schema()),
+]
+"""A `RawScore`, with its fields named in JSON."""
 
 
 class KeptAudio(BaseModel, frozen=True, use_attribute_docstrings=True):
