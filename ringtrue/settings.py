@@ -29,7 +29,8 @@ class Settings(
 
 class WeightsSettings(Settings, frozen=True):
     backbone: str = DEFAULT_BACKBONE
-    """What scores speech: telephone[:FILE], aasist, aasist-l, rawnet2:PATH, hf:MODEL, onnx:PATH."""
+    """What scores speech: telephone[:FILE], aasist, aasist-l, rawnet2:PATH, hf:MODEL, onnx:PATH,
+    or a backbone from a package that you installed."""
 
     model_dir: Path | None = None
     """Where to look for weights before the user's cache."""

@@ -70,6 +70,8 @@ async def test_a_review_from_the_queue_to_the_erasure(start, history):
     assert call["recorder_url"] == f"https://tapes.example/{quote(odd, safe='')}"
     [stream] = (await analyst(f"GET {path}"))["streams"]
     assert (stream["scores"][0]["score"], stream["thresholds"]["spoof"]) == (5, 0.9)
+    described = (await analyst("GET /openapi.json"))["components"]["schemas"]["Stream"]
+    assert described["properties"]["scores"]["items"]["required"] == list(stream["scores"][0])
     assert "attachment" not in stream["events"][0]
     assert (await analyst(f"GET {stream['audio']['url']}")).endswith(b"ab")
 

@@ -136,3 +136,21 @@ def test_help_loads_nothing_heavy():
     heavy = {"torch", "ray", "numpy"}
     code = f"import sys, ringtrue_services.cli.main; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_commands_load_no_library_that_their_work_does_not_need(voice, tmp_path):
+    heavy = {"torch", "ray", "sklearn", "scipy.signal", "scipy.stats"}
+    commands = [
+        ["detect", voice],
+        ["scan", voice, "-o", tmp_path / "scan", "--jobs", 1],
+        ["degrade", voice, tmp_path / "heard.wav", "--channel", "mulaw"],
+    ]
+    code = (
+        "import sys; from ringtrue_services.cli.main import app\n"
+        f"for each in {[list(map(str, each)) for each in commands]}:\n"
+        "    assert not app(each, standalone_mode=False)\n"
+        f"print({heavy} & set(sys.modules))"
+    )
+    on_cpu = os.environ | {"RINGTRUE_DEVICE": "cpu"}
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, env=on_cpu)
+    assert printed.splitlines()[-1] == "set()"

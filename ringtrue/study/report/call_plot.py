@@ -1,15 +1,17 @@
 """Draws one call: its sound and speech, P(spoof) against the thresholds, and its decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from ringtrue.audio.pcm import Floats, to_floats
+from ringtrue.audio.pcm import Floats, no_samples, to_floats
 from ringtrue.disk import writing
 from ringtrue.engine.rule import Rule
 from ringtrue.engine.stream import DecisionTrace
@@ -43,8 +45,7 @@ def _draw_sound(axis: Axes, call: DrawnCall) -> None:
     envelope = _envelope(call.side, closed.audio_seconds)
     seconds = np.linspace(0, closed.audio_seconds, len(envelope))
     axis.fill_between(seconds, -envelope, envelope, color="#59636e", linewidth=0)
-    for start, end in call.trace.speech:
-        axis.axvspan(start, end, color="#2e86c1", alpha=0.2, linewidth=0)
+    _shade(axis, call.trace.speech, color="#2e86c1", alpha=0.2)
     axis.set_title(
         f"{call.title}: {closed.verdict} ({closed.reason})", loc="left", parse_math=False
     )
@@ -87,18 +88,30 @@ def _draw_evidence(axis: Axes, call: DrawnCall, rule: Rule) -> None:
 def _shade_unfamiliar(axis: Axes, call: DrawnCall) -> None:
     scores = call.trace.scores
     spans = pairwise([*(score.audio_seconds for score in scores), call.events[-1].audio_seconds])
-    shaded = [
-        axis.axvspan(start, end, color="#59636e", alpha=0.15, linewidth=0)
-        for (start, end), score in zip(spans, scores, strict=True)
+    unfamiliar = [
+        span
+        for span, score in zip(spans, scores, strict=True)
         if score.decision.reason is Reason.UNFAMILIAR_AUDIO
     ]
-    if shaded:
-        axis.legend(shaded[:1], ["unfamiliar audio"], loc="center right", fontsize=8)
+    if unfamiliar:
+        shaded = _shade(axis, unfamiliar, color="#59636e", alpha=0.15)
+        axis.legend([shaded], ["unfamiliar audio"], loc="center right", fontsize=8)
+
+
+def _shade(axis: Axes, spans: Iterable[tuple[float, float]], color: str, alpha: float) -> Artist:
+    """Shade the axis's whole height. A patch for each span would take seconds on a long call."""
+    bars = [[(start, 0), (start, 1), (end, 1), (end, 0)] for start, end in spans]
+    place = axis.get_xaxis_transform()
+    shaded = PolyCollection(bars, transform=place, color=color, alpha=alpha, linewidth=0)
+    return axis.add_collection(shaded, autolim=False)
 
 
 def _envelope(side: Side, seconds: float) -> Floats:
     span = max(1, int(seconds * side.rate / _ENVELOPE_POINTS))
-    samples = np.concatenate([np.zeros(span, np.int16), *side.blocks()])
-    spans = samples[: len(samples) // span * span].reshape(-1, span)
-    peaks: Floats = to_floats(spans.max(axis=1)).clip(min=0)
-    return peaks
+    peaks, held = [np.zeros(1, np.int16)], no_samples()
+    for block in side.blocks():
+        held = np.concatenate([held, block])
+        whole, held = np.split(held, [len(held) // span * span])
+        peaks.append(whole.reshape(-1, span).max(axis=1))
+    envelope: Floats = to_floats(np.concatenate(peaks)).clip(min=0)
+    return envelope

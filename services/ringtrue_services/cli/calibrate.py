@@ -71,7 +71,6 @@ def calibrate(
     from ringtrue.engine.calibration import write_calibration
     from ringtrue.engine.config import gate_of, rule_of
     from ringtrue.engine.rule import PRESETS
-    from ringtrue.study.calibrate import calibrate
     from ringtrue.study.trials import Scorer
     from ringtrue_services.cli.budget import budget_of, calibrate_to_budget
 
@@ -99,6 +98,9 @@ def calibrate(
             name, path, data, reading, budget, model, deciding, study, output.json_lines
         )
         return
+
+    from ringtrue.study.calibrate import calibrate  # a budget needs no scikit-learn
+
     channels = usable_channels(study.channel or PRESETS[deciding.preset].channels)
     scorer = Scorer.of(model, gate_of(deciding), deciding.prompts)
     rule = replace(rule_of(deciding), theta_bonafide=thresholds.theta_bonafide)

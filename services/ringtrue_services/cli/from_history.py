@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ringtrue.engine.calibration import Calibration, write_calibration
 from ringtrue.engine.config import choose_model, load_engine, rule_of
@@ -11,7 +12,6 @@ from ringtrue.engine.rule import Gate, Rule
 from ringtrue.errors import RingtrueError
 from ringtrue.settings import DetectorSettings, ModelSettings
 from ringtrue.study.stored_budget import hold_budget_on_stored
-from ringtrue.study.stored_fit import Refitted, fit_on_stored
 from ringtrue_services.cli.budget import budget_of, report_budget
 from ringtrue_services.cli.filters import left_out_sentence
 from ringtrue_services.cli.output import err, out, print_json, printable
@@ -20,6 +20,9 @@ from ringtrue_services.history.replaying import Replayable
 from ringtrue_services.history.settings import HistoryAddress
 from ringtrue_services.history.store import open_history
 from ringtrue_services.settings import ThresholdSettings
+
+if TYPE_CHECKING:
+    from ringtrue.study.stored_fit import Refitted
 
 
 def calibrate_from_history(
@@ -42,6 +45,8 @@ def calibrate_from_history(
             is_sample = bool(wanted.sampled)
             held = hold_budget_on_stored(name, base, budget, calls, rule, is_sample=is_sample)
         else:
+            from ringtrue.study.stored_fit import fit_on_stored  # a budget needs no scikit-learn
+
             fitted = fit_on_stored(name, base, calls, rule)
     if budget:
         report_budget(held, path, rule, json_lines, left_out=calls.left_out)
@@ -69,7 +74,7 @@ def _reading(
         err.print(printable(left_out_sentence(calls.left_out)), soft_wrap=True)
 
 
-def _summary(fitted: Refitted, path: Path) -> dict[str, object]:
+def _summary(fitted: "Refitted", path: Path) -> dict[str, object]:
     calibration = fitted.calibration
     return {
         "file": str(path),
@@ -85,7 +90,7 @@ def _summary(fitted: Refitted, path: Path) -> dict[str, object]:
     }
 
 
-def _describe(fitted: Refitted, path: Path, base: Calibration) -> None:
+def _describe(fitted: "Refitted", path: Path, base: Calibration) -> None:
     calibration, weighted = fitted.calibration, fitted.weighted
     lines = [f"Wrote {printable(path)}, from {calibration.fitted_on.calls} labelled calls."]
     for each in weighted.strata:

@@ -1,5 +1,7 @@
 """The entry point."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -56,6 +58,9 @@ def ringtrue(
 
 
 def main() -> None:
+    # Our matrix products use one thread. OpenBLAS would start one a core, and each spins a while.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or Python searches every module for garbage on its way out
     try:
         app()
     except RingtrueError as error:

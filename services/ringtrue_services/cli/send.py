@@ -1,6 +1,5 @@
 """`ringtrue send`."""
 
-import asyncio
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -29,6 +28,7 @@ def send(
     call: CallSettings,
 ) -> None:
     """Play files into a running cluster as live calls, and print their events."""
+    import asyncio
     from pathlib import Path
 
     from ringtrue.engine.calibration import read_calibration
