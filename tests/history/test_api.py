@@ -15,6 +15,7 @@ from ringtrue_services.gateway.tokens import Tokens
 from ringtrue_services.history.records import Finding
 from ringtrue_services.history.store import History
 from tests.support import phones
+from tests.support import phones
 from tests.support.commands import refusal, ringtrue
 from tests.support.history import event, ids
 from tests.support.history_gateway import gateways
@@ -70,8 +71,8 @@ async def test_a_review_from_the_queue_to_the_erasure(start, history):
     assert call["recorder_url"] == f"https://tapes.example/{quote(odd, safe='')}"
     [stream] = (await analyst(f"GET {path}"))["streams"]
     assert (stream["scores"][0]["score"], stream["thresholds"]["spoof"]) == (5, 0.9)
-    described = (await analyst("GET /openapi.json"))["components"]["schemas"]["Stream"]
-    assert described["properties"]["scores"]["items"]["required"] == list(stream["scores"][0])
+    schemas = (await phones.get(url + "/openapi.json"))[1]["components"]["schemas"]
+    assert schemas["Stream"]["properties"]["scores"]["items"]["required"] == [*stream["scores"][0]]
     assert "attachment" not in stream["events"][0]
     assert (await analyst(f"GET {stream['audio']['url']}")).endswith(b"ab")
 
