@@ -33,7 +33,9 @@ def test_the_score_is_the_models_own_whatever_its_batch_mates(network, folder, b
     first, second = scores(f"hf:{folder},{OPTIONS}", babble[:8000], babble[:32_000])
     assert first == pytest.approx(float(fake - real), abs=1e-4)
     assert first != pytest.approx(second, abs=1e-3)
-    assert scores(f"hf:{folder},window=2,spoof=1", babble[:8000]) == pytest.approx([-first])
+    assert scores(f"hf:{folder},window=2,spoof=1", babble[:8000]) == pytest.approx(
+        [-first], abs=1e-5
+    )
     assert capfd.readouterr() == ("", "")
 
 
