@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 Send = Callable[[list[Request]], Awaitable[list[Result]]]
 
-MAX_BATCH_SECONDS = 16
+BATCH_SECONDS = 16
 _RETRY_SECONDS = 0.5
 _SILENCE_SECONDS = 10
 # Under a tenth of a second's work. Then other tasks get a turn, such as the renewal of the leases.
@@ -47,6 +47,9 @@ class BackboneBatcher:
     """
 
     def __init__(self, send: Send, in_flight: int = 4, patience_seconds: float = 120) -> None:
+        self.batch_seconds: float = BATCH_SECONDS
+        """A batch is full once it holds this much speech."""
+
         self._send = send
         self._in_flight = in_flight
         self._patience_seconds = patience_seconds
@@ -91,7 +94,7 @@ class BackboneBatcher:
 
     def _take(self) -> list[_Waiting]:
         batch, seconds = [], 0.0
-        while self._queue and seconds < MAX_BATCH_SECONDS:
+        while self._queue and seconds < self.batch_seconds:
             waiting = self._queue.popleft()
             if not waiting.result.cancelled():
                 batch.append(waiting)

@@ -13,6 +13,10 @@ from ringtrue_services.local.descendants import killing_leftovers
 from ringtrue_services.local.interrupts import ignore_interrupts, interrupt_once
 
 _OBJECT_STORE_BYTES = 512 << 20
+_SYSTEM_CONFIG = {
+    "enable_metrics_collection": False,  # nothing reads Ray's own
+    "max_direct_call_object_size": 8 << 20,  # a batch travels in its request, which is cheaper
+}
 
 
 @contextmanager
@@ -41,6 +45,7 @@ def private_ray(folder: Path, cpus: int, gpus: int) -> Iterator[None]:
                 object_store_memory=_OBJECT_STORE_BYTES,
                 include_dashboard=False,
                 logging_level=logging.ERROR,
+                _system_config=_SYSTEM_CONFIG,
                 _temp_dir=str(folder / "ray"),
             )
             interrupt_once()  # Ray has put in a handler of its own

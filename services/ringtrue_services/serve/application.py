@@ -9,7 +9,8 @@ from ray import serve
 
 from ringtrue.errors import RingtrueError
 from ringtrue_actors.store.leases import LoadReport
-from ringtrue_services.serve.backbone import MAX_MERGED_SECONDS, BackboneReplica
+from ringtrue_services.serve.backbone import BackboneReplica
+from ringtrue_services.serve.batch_sizes import MOST_MERGED_SECONDS
 from ringtrue_services.serve.decider import DeciderReplica
 from ringtrue_services.serve.placement import ReplicaConfig
 from ringtrue_services.serve.scaling import replica_options
@@ -27,7 +28,7 @@ def application(config: ReplicaConfig, others: Sequence[LoadReport] = ()) -> ser
         name="backbone",
         **scaling(placement.replicas, cluster.max_backbone_replicas, backbones),
         health_check_period_s=1,
-        max_ongoing_requests=MAX_MERGED_SECONDS,
+        max_ongoing_requests=MOST_MERGED_SECONDS,
         logging_config=_QUIET,
         graceful_shutdown_wait_loop_s=0.1,
         ray_actor_options={"num_cpus": 1, "num_gpus": placement.gpus_a_replica(cluster)},

@@ -1,7 +1,6 @@
 """A backbone replica: stateless, batched, and warm before it is ready."""
 
 import asyncio
-import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,22 +12,22 @@ from ray import serve
 
 from ringtrue.audio.pcm import SAMPLE_RATE, to_floats
 from ringtrue.backbones.protocol import Backbone, Request, Result, score_each
-from ringtrue.batching import MAX_BATCH_SECONDS, seconds_of
+from ringtrue.batching import seconds_of
+from ringtrue.bench.timing import seconds_for
 from ringtrue.engine.rule import Gate
 from ringtrue.engine.traces import score_first_window
 from ringtrue.engine.work import run
 from ringtrue.process import tune_and_load
 from ringtrue_services.metrics.replica import SECONDS_BUCKETS
+from ringtrue_services.serve.batch_sizes import (
+    LEAST_MERGED_SECONDS,
+    batch_seconds,
+    merged_seconds,
+    merged_size,
+)
 from ringtrue_services.serve.placement import ReplicaConfig
 from ringtrue_services.serve.replica import starting_replica
 from ringtrue_services.serve.scaling import PRESSURE, backbone_pressure
-
-# Also the most that one decider's request can hold, with room to spare: Serve refuses a larger one.
-MAX_MERGED_SECONDS = 4 * MAX_BATCH_SECONDS
-
-
-def _size(batches: list[list[Request]]) -> int:
-    return math.ceil(seconds_of(chain.from_iterable(batches)))
 
 
 class _Metrics:
@@ -56,6 +55,7 @@ class BackboneReplica:
             self._backbone = tune_and_load(model.backbone, model.model_dir, model.device)
             self._thread = ThreadPoolExecutor(1)  # keeps torch off the event loop
             self._speed = self._thread.submit(_warm_up, self._backbone, model.device).result()
+        self._merged.set_max_batch_size(merged_seconds(self._speed))  # type: ignore[attr-defined]
         self._queued_seconds = self._busy_seconds = 0.0
         self._reported_at = time.monotonic()
 
@@ -78,9 +78,12 @@ class BackboneReplica:
         busy, since = self._busy_seconds, self._reported_at
         self._busy_seconds, self._reported_at = 0.0, time.monotonic()
         busy_share = min(1, busy / (self._reported_at - since))
-        return {PRESSURE: backbone_pressure(busy_share, self._queued_seconds)}
+        queued_batches = self._queued_seconds / batch_seconds(self._speed)
+        return {PRESSURE: backbone_pressure(busy_share, queued_batches)}
 
-    @serve.batch(max_batch_size=MAX_MERGED_SECONDS, batch_wait_timeout_s=0, batch_size_fn=_size)
+    @serve.batch(
+        max_batch_size=LEAST_MERGED_SECONDS, batch_wait_timeout_s=0, batch_size_fn=merged_size
+    )
     async def _merged(self, batches: list[list[Request]]) -> list[list[Result]]:
         requests, began = list(chain.from_iterable(batches)), time.monotonic()
         scoring = self._thread.submit(score_each, self._backbone, requests)
@@ -93,11 +96,9 @@ class BackboneReplica:
 
 def _warm_up(backbone: Backbone, device: str) -> float:
     """Return the seconds of speech that it scores in a second."""
-    from ringtrue.bench.timing import seconds_for  # here, or a decider would load torch too
-
     spec = backbone.spec
     noise = np.random.default_rng(0).integers(-3000, 3000, spec.window, np.int16)
     run(score_first_window([noise], SAMPLE_RATE, Gate.NONE, spec.steps), backbone)
-    count = 1 if device == "cpu" else round(MAX_MERGED_SECONDS * SAMPLE_RATE / spec.window)
+    count = 1 if device == "cpu" else round(LEAST_MERGED_SECONDS * SAMPLE_RATE / spec.window)
     batch = partial(backbone.score, [Request(to_floats(noise))] * count)
     return count * spec.window / SAMPLE_RATE / max(seconds_for(batch, device, runs=3), 1e-6)

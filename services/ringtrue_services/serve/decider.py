@@ -1,6 +1,7 @@
 """A decider replica. It takes no requests: its work comes from Redis."""
 
 import asyncio
+import gc
 import logging
 import os
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from ringtrue_actors.store.leases import LoadReport
 from ringtrue_actors.store.namespace import join_namespace, read_load_reports
 from ringtrue_actors.store.partition import Retention
 from ringtrue_services.metrics.replica import SECONDS_BUCKETS
+from ringtrue_services.serve.batch_sizes import batch_seconds
 from ringtrue_services.serve.placement import ReplicaConfig, Resources
 from ringtrue_services.serve.replica import starting_replica
 from ringtrue_services.serve.scaling import PRESSURE, ReplicaCounter, decider_pressure
@@ -37,6 +39,8 @@ _RETRY_SECONDS = 1
 _RECOUNT_SECONDS = 5
 _GROWING_SECONDS = 300
 _TRIPS_A_REPLICA = 2  # one being scored and one on its way
+# Above what one read allocates, so that the collector seldom walks over short-lived chunks.
+_OBJECTS_A_COLLECTION = 10_000
 
 
 class DeciderReplica:
@@ -44,6 +48,7 @@ class DeciderReplica:
         self._running: asyncio.Task[None] | None = None
         self._decider: Decider | None = None
         self._backbone, self._config = backbone, config
+        self._scoring = backbone.score  # each look-up would make a new handle
         # Read here, so that a new pod has the Secret's present value.
         url = config.store.redis or os.environ[variable_of("redis")]
         self._redis = connect_async(url, config.store.namespace)
@@ -58,6 +63,7 @@ class DeciderReplica:
             )
             load_model()
             limit_blas_threads()
+            gc.set_threshold(_OBJECTS_A_COLLECTION)
             await self._reach_redis()
         self._running = asyncio.create_task(self._run())
 
@@ -94,6 +100,7 @@ class DeciderReplica:
         cluster = self._config.cluster
         # This also waits for a backbone, so no partition is taken before calls can be scored.
         speed = await self._backbone.speed.remote()
+        self._batcher.batch_seconds = batch_seconds(speed)
         config = _decider_config(cluster, self._config.store.namespace)
         self._decider = decider = Decider(self._redis, config, self._config.engine, self._batcher)
 
@@ -131,7 +138,7 @@ class DeciderReplica:
     async def _score(self, requests: list[Request]) -> list[Result]:
         label = self._config.engine.backbone.label
         with self._trips.time():
-            results: list[Result] = await self._backbone.score.remote(label, requests)
+            results: list[Result] = await self._scoring.remote(label, requests)
         return results
 
 

@@ -1,9 +1,10 @@
 """Where the replicas run, how many calls they can follow, and what each of them is told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from joblib import cpu_count
 
+from ringtrue.backbones.devices import means_cpu
 from ringtrue.engine.config import EngineConfig
 from ringtrue.settings import ModelSettings
 from ringtrue_services.settings import ClusterSettings, LogSettings, RedisSettings
@@ -46,13 +47,18 @@ class Placement:
 
     @classmethod
     def here(cls, device: str, replicas: int | None) -> "Placement":
+        cores = cpu_count()
+        on_cpu = cls("cpu", replicas or min(cores, _DEFAULT_MAX_CPU_REPLICAS), 0, cores)
+        if means_cpu(device):
+            return on_cpu
+
         import torch
 
         from ringtrue.backbones.runtime import open_device
 
-        found, cores = open_device(device), cpu_count()
+        found = open_device(device)
         if found.type != "cuda":
-            return cls(str(found), replicas or min(cores, _DEFAULT_MAX_CPU_REPLICAS), 0, cores)
+            return replace(on_cpu, device=str(found))
         if found.index is not None:  # a card that the user chose is not Ray's to hand out
             return cls(str(found), replicas or 1, 0, cores)
         gpus = torch.cuda.device_count()

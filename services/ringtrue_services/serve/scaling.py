@@ -9,7 +9,6 @@ from typing import Any
 from ray import serve
 from ray.serve.config import AutoscalingContext
 
-from ringtrue.batching import MAX_BATCH_SECONDS
 from ringtrue_actors.admission import LATE_SECONDS
 from ringtrue_actors.store.leases import LoadReport
 from ringtrue_services.serve.placement import Resources
@@ -24,8 +23,8 @@ _MOST_GROWTH = 2.0  # what a backlog says of the need is unsure, so it at most d
 _REMEMBERED_SECONDS = 180
 
 
-def backbone_pressure(busy_share: float, queued_seconds: float) -> float:
-    return max(busy_share / _BUSY_SHARE, min(_MOST_GROWTH, queued_seconds / MAX_BATCH_SECONDS))
+def backbone_pressure(busy_share: float, queued_batches: float) -> float:
+    return max(busy_share / _BUSY_SHARE, min(_MOST_GROWTH, queued_batches))
 
 
 def decider_pressure(report: LoadReport, target_load: float, waiting_for_backbones: bool) -> float:
