@@ -25,8 +25,11 @@ class BlockCutter:
         if rate != self.resampler.rate:
             self._queue(self.resampler.flush())
             self.resampler = Resampler(rate)
-        self._queue(self.resampler.push(samples, BLOCK - len(self.pending)))
-        return self._take(len(self.pending) // BLOCK * BLOCK)
+        if rate == SAMPLE_RATE:
+            self._queue(samples)
+        elif (ready := len(self.pending) + self.resampler.add(samples)) >= BLOCK:
+            self._queue(self.resampler.take(ready // BLOCK * BLOCK - len(self.pending)))
+        return self._take(len(self.pending) // BLOCK * BLOCK) if len(self.pending) >= BLOCK else []
 
     def finish(self) -> list[Pcm]:
         """Return the blocks that are left when the audio ends. The last may be short."""

@@ -28,11 +28,9 @@ class FaintFilter:
 
     def admit(self, speech: Pcm, *, may_be_echo: bool) -> tuple[Pcm, int]:
         """Take a block's speech. Return what may be scored, and how many samples were set aside."""
-        audio = to_floats(speech)
-        self.energies = (*self.energies, float(audio @ audio))[-_MEASURED_BLOCKS:]
+        self.energies = (*self.energies, _energy(speech))[-_MEASURED_BLOCKS:]
         self.lengths = (*self.lengths, len(speech))[-_MEASURED_BLOCKS:]
-        power = sum(self.energies) / max(sum(self.lengths), _LEAST_MEASURED)
-        if len(speech) and (power > _LOUD_POWER or not may_be_echo):
+        if len(speech) and (self._is_loud or not may_be_echo):
             self.blocks_to_pass = 1 + _BLOCKS_AFTER
         self.held.append(speech)
         if self.blocks_to_pass:
@@ -40,3 +38,14 @@ class FaintFilter:
             passed, self.held = self.held, []
             return np.concatenate(passed), 0
         return no_samples(), len(self.held.pop(0)) if len(self.held) > _BLOCKS_BEFORE else 0
+
+    @property
+    def _is_loud(self) -> bool:
+        return sum(self.energies) / max(sum(self.lengths), _LEAST_MEASURED) > _LOUD_POWER
+
+
+def _energy(speech: Pcm) -> float:
+    if not len(speech):
+        return 0.0
+    audio = to_floats(speech)
+    return float(audio @ audio)

@@ -7,9 +7,9 @@
 All that follows sees the same blocks however the audio was cut, so it cannot depend on the cuts.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from ringtrue.audio import g711
 from ringtrue.audio.blocks import BlockCutter, OtherSide
 from ringtrue.audio.echo import Block, EchoFilter
 from ringtrue.audio.faint import FaintFilter
-from ringtrue.audio.pcm import Floats, Pcm, no_samples
+from ringtrue.audio.pcm import Floats, Pcm, is_digital_silence, no_samples
 from ringtrue.audio.prompts import Prompts
 from ringtrue.audio.stored import StoredPcm
 from ringtrue.audio.vad import FRAME, Vad, VadRequest, run_vad
@@ -34,7 +34,6 @@ _OPENS, _CLOSES = 0.5, 0.35
 _SURE = 0.97
 _SURE_FRAMES_NEEDED = 6  # music can make the VAD waver for a second, but not make it this sure
 _MAX_HELD = 32 * FRAME
-_SILENCE_PEAK = 16  # −66 dB: digital silence, in any encoding
 _SILENT_BLOCKS_HEARD = 8  # by then the VAD has settled, and need not hear the rest
 _TARGET_RMS = 10 ** (-16 / 20)  # the median for speech in ASVspoof 2019 LA train
 _FLOOR_RMS = 1e-5
@@ -81,29 +80,23 @@ class SpeechGate:
     held: StoredPcm = field(default_factory=no_samples)
     silent_blocks: int = 0
 
-    def speech_in(self, blocks: Sequence[Block]) -> Iterator[Heard | VadRequest]:
-        """Yield any request for the VAD, which must be answered, and then each block's speech."""
-        framed = [self._frames_to_check(block) for block in blocks]
-        request = VadRequest(self.vad, framed[0] if len(framed) == 1 else np.concatenate(framed))
-        if len(request.frames) or len(blocks) > 1:  # an empty request gives other calls a turn
-            yield request
-        probabilities = iter(request.probabilities)
-        for block, frames in zip(blocks, framed, strict=True):
-            if block.is_ours:
-                self.sure_frames, self.held = 0, no_samples()
-            passed = [part for frame in frames for part in self._admit(frame, next(probabilities))]
-            speech, faint = np.concatenate(passed) if passed else no_samples(), 0
-            if self.faint:
-                speech, faint = self.faint.admit(speech, may_be_echo=block.may_be_echo)
-            yield Heard(speech, faint + block.hidden)
-
-    def _frames_to_check(self, block: Block) -> Pcm:
-        samples = block.samples
-        is_silent = samples.max() <= _SILENCE_PEAK and samples.min() >= -_SILENCE_PEAK
-        self.silent_blocks = self.silent_blocks + 1 if is_silent else 0
+    def frames_to_check(self, block: Block) -> int:
+        """Return how many of the next block's frames the VAD must hear."""
+        self.silent_blocks = self.silent_blocks + 1 if is_digital_silence(block.samples) else 0
         is_skipped = block.is_ours or self.silent_blocks > _SILENT_BLOCKS_HEARD
-        count = 0 if is_skipped else len(samples) // FRAME
-        return samples[: count * FRAME].reshape(count, FRAME)
+        return 0 if is_skipped else len(block.samples) // FRAME
+
+    def speech_in(self, block: Block, probabilities: Iterable[float]) -> Heard:
+        """Take a block, with the VAD's answer for each frame of it that was checked."""
+        if block.is_ours:
+            self.sure_frames, self.held = 0, no_samples()
+        passed = []
+        for index, probability in enumerate(probabilities):
+            passed += self._admit(block.samples[index * FRAME : (index + 1) * FRAME], probability)
+        speech, faint = np.concatenate(passed) if passed else no_samples(), 0
+        if self.faint:
+            speech, faint = self.faint.admit(speech, may_be_echo=block.may_be_echo)
+        return Heard(speech, faint + block.hidden)
 
     def _admit(self, frame: Pcm, probability: float) -> list[Pcm]:
         self.in_burst = probability >= (_CLOSES if self.in_burst else _OPENS)
@@ -146,7 +139,8 @@ class AudioFrontend:
         for start in range(0, len(samples) or 1, size):
             part = samples[start : start + size]
             played = self.other_side.play(len(part), rate) if self.other_side else []
-            yield from self._hear(self._filter(self.cutter.push(part, rate), played, prompts))
+            if blocks := self.cutter.push(part, rate):
+                yield from self._hear(self._filter(blocks, played, prompts))
         if self.other_side:
             self.other_side.drop_excess(rate)
 
@@ -177,13 +171,20 @@ class AudioFrontend:
         return [ready for block, other in pairs for ready in self.echo.push(block, other, prompts)]
 
     def _hear(self, blocks: list[Block]) -> Iterator[Heard | VadRequest]:
-        if not blocks:
-            return
-        lengths = (len(block.samples) for block in blocks)
-        for each in self.gate.speech_in(blocks) if self.gate else map(_ungated, blocks):
-            if not isinstance(each, VadRequest):
-                self.heard += next(lengths)
-            yield each
+        gate = self.gate
+        counts = list(map(gate.frames_to_check, blocks)) if gate else []
+        probabilities: Iterator[float] = iter(())
+        if gate and (any(counts) or len(blocks) > 1):  # an empty request gives other calls a turn
+            checked = [block.samples[: n * FRAME] for block, n in zip(blocks, counts, strict=True)]
+            yield (request := VadRequest(gate.vad, np.concatenate(checked).reshape(-1, FRAME)))
+            probabilities = iter(request.probabilities)
+        for index, block in enumerate(blocks):
+            self.heard += len(block.samples)
+            yield (
+                gate.speech_in(block, islice(probabilities, counts[index]))
+                if gate
+                else _ungated(block)
+            )
 
 
 def _ungated(block: Block) -> Heard:

@@ -1,5 +1,6 @@
 """The two forms that samples take: 16-bit on the wire and at rest, floats into a network."""
 
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -13,18 +14,27 @@ Levels: TypeAlias = NDArray[np.uint8]
 SAMPLE_RATE = 16_000
 """The rate of all audio past the resampler."""
 
-_FULL_SCALE = 32_768
+FULL_SCALE = 32_768
+
+_SILENCE_PEAK = 16  # −66 dB
 
 
+@cache
 def no_samples() -> Pcm:
     return np.zeros(0, np.int16)
 
 
 def to_floats(pcm: Pcm) -> Floats:
-    return pcm.astype(np.float32) / np.float32(_FULL_SCALE)
+    return pcm.astype(np.float32) / np.float32(FULL_SCALE)
 
 
-def to_pcm(floats: Floats) -> Pcm:
-    scaled = np.rint(floats * _FULL_SCALE)
-    pcm: Pcm = np.minimum(np.maximum(scaled, -_FULL_SCALE), _FULL_SCALE - 1).astype(np.int16)
+def to_pcm(floats: NDArray[np.floating]) -> Pcm:
+    scaled = np.rint(floats * FULL_SCALE)
+    pcm: Pcm = np.minimum(np.maximum(scaled, -FULL_SCALE), FULL_SCALE - 1).astype(np.int16)
     return pcm
+
+
+def is_digital_silence(pcm: Pcm) -> bool:
+    """Whether the samples are what some encoding gives for no sound. A-law has no zero."""
+    # `argmax` takes a fraction of the time of `max` on so few samples.
+    return pcm.item(pcm.argmax()) <= _SILENCE_PEAK and pcm.item(pcm.argmin()) >= -_SILENCE_PEAK

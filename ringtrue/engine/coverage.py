@@ -174,11 +174,11 @@ class ChunkLosses:
             elif self.chunks_heard:
                 average = self.seconds_heard / self.chunks_heard
                 seconds, self.unmeasured_chunks = self.unmeasured_chunks * average, 0
-        reported_ms = max(0.0, chunk.lost_ms - self.reported_ms)
-        self.reported_ms += reported_ms
-        return lost_before + math.ceil(
-            reported_ms / _REPORTED_CHUNK_MS
-        ), seconds + reported_ms / 1000
+        if (reported_ms := chunk.lost_ms - self.reported_ms) > 0:
+            self.reported_ms += reported_ms
+            lost_before += math.ceil(reported_ms / _REPORTED_CHUNK_MS)
+            seconds += reported_ms / 1000
+        return lost_before, seconds
 
     def dropped(self, chunk: Chunk, clock: int) -> Loss | None:
         """Judge a chunk whose number was used before.

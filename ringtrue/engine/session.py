@@ -5,9 +5,11 @@ goes idle. It reads the time off Redis's entry ids, so a replay waits, gives up 
 exactly the points where the first run did.
 """
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 from ringtrue.audio.frontend import Decoder
@@ -64,6 +66,9 @@ class _Held(NamedTuple):
         return len(self.chunk.audio or b"") + len(self.chunk.other_side)
 
 
+_seq_of = attrgetter("chunk.seq")
+
+
 @dataclass
 class ReorderBuffer:
     """Releases chunks in order. It drops repeats, and skips a missing chunk after a wait."""
@@ -78,18 +83,24 @@ class ReorderBuffer:
 
     def add(self, chunk: Chunk, wait_until: int) -> bool:
         """Take the chunk and return true, unless it is a repeat."""
-        if chunk.seq < self.next_seq or any(chunk.seq == held.chunk.seq for held in self.held):
+        seq, held = chunk.seq, self.held
+        at = bisect_left(held, seq, key=_seq_of)
+        if seq < self.next_seq or (at < len(held) and held[at].chunk.seq == seq):
             return False
-        self.held.append(_Held(chunk, wait_until))
-        self.held.sort(key=lambda held: held.chunk.seq)
+        held.insert(at, _Held(chunk, wait_until))
         return True
 
-    def release(self, now: int) -> Iterator[tuple[Chunk, int]]:
-        """Yield each chunk that is due, with the number of chunks lost just before it."""
-        while self.held and (self.held[0].chunk.seq == self.next_seq or self._gives_up(now)):
-            chunk = self.held.pop(0).chunk
-            lost, self.next_seq = chunk.seq - self.next_seq, chunk.seq + 1
-            yield chunk, lost
+    def release(self, now: int) -> tuple[Chunk, int] | None:
+        """Return the next chunk if it is due, with the number of chunks lost just before it."""
+        if not self.held:
+            return None
+        chunk = self.held[0].chunk
+        lost = chunk.seq - self.next_seq
+        if lost and not self._gives_up(now):
+            return None
+        del self.held[0]
+        self.next_seq += lost + 1
+        return chunk, lost
 
     def _gives_up(self, now: int) -> bool:
         return (
@@ -117,6 +128,10 @@ class OpenCall:
     """Its last chunk has been released. It is still open only if the engine failed on that."""
 
     losses: ChunkLosses = field(default_factory=ChunkLosses)
+
+    def may_be_due(self, now: PartitionTime) -> bool:
+        """Whether the time alone may play a chunk, or close the call."""
+        return bool(self.reorder.held) or self.has_ended or self.idle_at <= now.clock
 
 
 @dataclass(frozen=True)
@@ -188,7 +203,8 @@ class CallSession:
 
     def deliver(self, chunk: Chunk, now: PartitionTime) -> Work[None]:
         """Take a chunk, and play all that is then in order."""
-        yield from self.advance(now)
+        if self.open and self.open.may_be_due(now):
+            yield from self.advance(now)
         call = self.open or self._reopen(chunk, now)
         if call is None:
             return
@@ -204,8 +220,7 @@ class CallSession:
         """Play the chunks that are due, and close the call if it has ended or gone idle."""
         if (call := self.open) is None:
             return
-        due = call.reorder.release(now.clock)
-        while not call.has_ended and (released := next(due, None)):
+        while not call.has_ended and (released := call.reorder.release(now.clock)):
             chunk, lost_before = released
             call.has_ended = bool(chunk.end)
             admission = Admission.LISTEN if call.stream else self._admit()
@@ -294,15 +309,17 @@ class CallSession:
             if lost_before and (loss or len(state.coverage.recent_gaps) == 1):
                 stream.repeat_deferral()
             stream.lose(loss)
-        fault = reason_not_to_decode(chunk, lost_before, splits_samples=call.decoder.splits_samples)
-        stream.lose(fault)
-        if (chunk.audio or chunk.other_side) and chunk.encoding and chunk.sample_rate and not fault:
-            samples = call.decoder.decode(chunk.audio or b"", chunk.encoding)
-            other_side = Decoder().decode(chunk.other_side, chunk.encoding)
-            audio_ms = 1000 * (state.timeline.received_seconds + len(samples) / chunk.sample_rate)
+        encoding, rate, decoder = chunk.encoding, chunk.sample_rate, call.decoder
+        if fault := reason_not_to_decode(chunk, lost_before, splits_samples=decoder.splits_samples):
+            stream.lose(fault)
+        if (chunk.audio or chunk.other_side) and encoding and rate and not fault:
+            samples = decoder.decode(chunk.audio or b"", encoding)
+            other_side = Decoder().decode(chunk.other_side, encoding) if chunk.other_side else None
+            audio_ms = 1000 * (state.timeline.received_seconds + len(samples) / rate)
             ahead_ms = audio_ms - (now.unix_ms - unix_ms_of(call.origin))
-            stream.lose(reason_to_skip(ahead_ms, self._timeouts.ahead_ms, is_shed=self.shed))
-            yield from stream.push(samples, chunk.sample_rate, chunk.offset_ms, other_side)
+            if skip := reason_to_skip(ahead_ms, self._timeouts.ahead_ms, is_shed=self.shed):
+                stream.lose(skip)
+            yield from stream.push(samples, rate, chunk.offset_ms, other_side)
         elif chunk.offset_ms is not None:
             state.timeline.add(0, state.timeline.rate, chunk.offset_ms)
 

@@ -81,12 +81,13 @@ class Chunk(BaseModel, frozen=True, hide_input_in_errors=True):
 
     @model_validator(mode="after")
     def _audio_is_described(self) -> Self:
-        if self.audio is None and not (self.end or self.unusable):
+        audio, other_side, encoding = self.audio, self.other_side, self.encoding
+        if audio is None and not (self.end or self.unusable):
             raise ValueError("audio: is required unless end is true")
-        for name in ("encoding", "sample_rate"):
-            if (self.audio or self.other_side) and getattr(self, name) is None:
-                raise ValueError(f"{name}: is required on every chunk with audio")
-        if self.encoding and len(self.other_side) % sample_width(self.encoding):
+        if (audio or other_side) and not (encoding and self.sample_rate):
+            missing = "sample_rate" if encoding else "encoding"
+            raise ValueError(f"{missing}: is required on every chunk with audio")
+        if other_side and encoding and len(other_side) % sample_width(encoding):
             raise ValueError("other_side: should hold whole samples")
         return self
 

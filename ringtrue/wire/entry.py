@@ -1,7 +1,6 @@
 """Reads the entries of an audio stream, and rejects those that are not valid chunks."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Self
 
 import msgpack
@@ -63,9 +62,10 @@ def read_entry(fields: Mapping[bytes, bytes]) -> Reading:
         return Reading(rejection=Rejection(cause="bad_entry", detail=detail, size=size))
     if packed == TICK:
         return Reading()
-    message = None
-    with suppress(ValueError, TypeError, msgpack.UnpackException):
+    try:
         message = msgpack.unpackb(packed, max_array_len=_MAX_ITEMS, max_map_len=_MAX_ITEMS)
+    except (ValueError, TypeError, msgpack.UnpackException):
+        message = None
     if not isinstance(message, dict):
         detail = "msg is not a msgpack map: pack one map, with text as str and audio as bin"
         return Reading(rejection=Rejection(cause="bad_msgpack", detail=detail, size=len(packed)))

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import firwin, upfirdn
 
-from ringtrue.audio.resample import Resampler, _design, _upsample_twice, resample
+from ringtrue.audio.pcm import to_floats, to_pcm
+from ringtrue.audio.polyphase import design
+from ringtrue.audio.resample import Resampler, resample
 
 RATES = [8000, 11_025, 16_000, 22_050, 44_100, 48_000]
 
@@ -36,15 +38,39 @@ def test_any_cuts_give_the_same_samples_from_a_short_tail(rate, cuts):
     assert len(joined) == pytest.approx(5000 * 16_000 / rate, rel=1e-3, abs=1)
 
 
-@pytest.mark.parametrize("length", [1, 1217, 1218, 5000])
-def test_a_phone_line_is_filtered_as_scipy_would(length):
-    audio = np.random.default_rng(length).normal(0, 0.1, length).astype(np.float32)
-    taps = _design(8000, 16_000).taps
-    np.testing.assert_allclose(_upsample_twice(audio, taps), upfirdn(taps, audio, 2), atol=1e-6)
+def by_scipy(samples, rate, target, kind):
+    lowpass = design(rate, target)
+    filtered = upfirdn(lowpass.taps, to_floats(samples).astype(kind), lowpass.up, lowpass.down)
+    return filtered[lowpass.delay :][: -(-len(samples) * lowpass.up // lowpass.down)]
+
+
+@pytest.mark.parametrize("length", [1, 1217, 20_000])
+@pytest.mark.parametrize("target", [8000, 16_000])
+@pytest.mark.parametrize("rate", [*RATES, 8009, 47_123])
+def test_audio_is_filtered_as_scipy_would(rate, target, length):
+    samples = np.random.default_rng(length).integers(-8000, 8000, length, np.int16)
+    expected = 32_768 * by_scipy(samples, rate, target, np.float64)
+    np.testing.assert_allclose(resample(samples, rate, target), expected, atol=0.5001)
+
+
+def test_files_of_high_rates_give_the_samples_that_stored_fingerprints_hash():
+    samples = np.random.default_rng(0).integers(-20_000, 20_000, 20_000, np.int16)
+    expected = to_pcm(by_scipy(samples, 96_000, 48_000, np.float32))
+    np.testing.assert_array_equal(resample(samples, 96_000, 48_000), expected)
+
+
+@pytest.mark.parametrize("level", [0, -8, 16, 30_000])
+@pytest.mark.parametrize("rate", [8000, 11_025, 48_000])
+def test_a_steady_level_in_chunks_comes_out_as_it_does_whole(rate, level):
+    samples, resampler = np.full(6000, level, np.int16), Resampler(rate)
+    samples[3000] += 1000
+    pieces = [*map(resampler.push, np.split(samples, 200)), resampler.flush()]
+    np.testing.assert_array_equal(np.concatenate(pieces), resample(samples, rate))
 
 
 @pytest.mark.parametrize("rate", [rate for rate in RATES if rate != 16_000])
 def test_the_filter_is_the_one_that_scipy_designs(rate):
-    taps, up, down, _ = _design(rate, 16_000)
+    lowpass = design(rate, 16_000)
+    taps, up, down = lowpass.taps, lowpass.up, lowpass.down
     expected = up * firwin(len(taps), 0.94 / max(up, down), window=("kaiser", 9.0))
     np.testing.assert_allclose(taps, expected.astype(np.float32), rtol=0, atol=1e-15)

@@ -1,0 +1,97 @@
+"""The low-pass filter that changes a sample rate, applied as a matrix product.
+
+Its taps are whole multiples of 2⁻³² and samples have 16 bits, so in float64 every sum is exact. The
+order in which a BLAS adds, which varies with the length of the audio, then cannot change a sample.
+"""
+
+from fractions import Fraction
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringtrue.audio.pcm import FULL_SCALE, Pcm, is_digital_silence, to_floats, to_pcm
+from ringtrue.wire.chunk import MAX_RATE
+
+Doubles: TypeAlias = NDArray[np.float64]
+
+_REACH = 32  # samples of the lower rate on each side of an output: 4 ms of delay at 8 kHz
+_CUTOFF = 0.94  # of the lower Nyquist frequency
+_KAISER_BETA = 9.0
+# Keeps the filter small. Every standard rate is exact; an odd one is off by under 0.1%.
+_MAX_DOWN = 1000
+_TAP_STEP = 2.0**-32
+_COLUMNS = 32  # of one matrix: a wider one is mostly zeros
+_MOST_ROWS = 256  # of one product: more fall out of the cache
+
+
+class Polyphase:
+    """Does what SciPy's `upfirdn` does, several times as fast and without its slow import."""
+
+    def __init__(self, rate: int, target: int) -> None:
+        self.up, self.down = Fraction(target, rate).limit_denominator(_MAX_DOWN).as_integer_ratio()
+        wider = max(self.up, self.down)
+        self.delay = -(-_REACH * wider // self.down) if wider > 1 else 0
+        """In samples of output."""
+
+        offsets = np.arange(-self.delay * self.down, self.delay * self.down + 1)
+        taps = np.sinc(_CUTOFF / wider * offsets) * np.kaiser(len(offsets), _KAISER_BETA)
+        self.taps = (self.up * taps / taps.sum()).astype(np.float32)
+
+        # A row of the product turns `_inputs` samples, and `_history` before them, into `_outputs`.
+        periods = max(1, _COLUMNS // self.up)
+        self._inputs, self._outputs = periods * self.down, periods * self.up
+        self._history = len(self.taps) // self.up
+        self._bands = [self._band(first) for first in range(0, self._outputs, _COLUMNS)]
+
+    def apply(self, samples: Pcm, first: int, end: int) -> Pcm:
+        """Return this range of the output, as if silence lay on both sides of the samples."""
+        if self._holds_level(samples, first, end):
+            return samples[:1].repeat(end - first)
+        rows = -(-end // self._outputs)
+        padded = np.zeros(self._history + rows * self._inputs)
+        used = samples[: rows * self._inputs]
+        padded[self._history : self._history + len(used)] = used
+        shape, size = (rows, self._history + self._inputs), padded.itemsize
+        windows = np.ndarray(shape, padded.dtype, padded, strides=(self._inputs * size, size))
+        output = np.empty((rows, self._outputs))
+        for row in range(0, rows, _MOST_ROWS):
+            part = slice(row, row + _MOST_ROWS)
+            for read, written, weights in self._bands:
+                np.matmul(windows[part, read].copy(), weights, out=output[part, written])
+        return to_pcm(output.ravel()[first:end])
+
+    def _holds_level(self, samples: Pcm, first: int, end: int) -> bool:
+        """Whether that range reads only unchanging silence, which the filter leaves as it is."""
+        is_inside = first >= 2 * self.delay and end * self.down <= len(samples) * self.up
+        if not is_inside:
+            return False
+        return samples[1:].tobytes() == samples[:-1].tobytes() and is_digital_silence(samples[:1])
+
+    def _band(self, first: int) -> tuple[slice, slice, Doubles]:
+        """Return the inputs that some of a row's outputs read, those outputs, and the weights."""
+        written = slice(first, first + _COLUMNS)
+        outputs = np.arange(self._outputs)[written] * self.down
+        read = slice(outputs[0] // self.up, outputs[-1] // self.up + self._history + 1)
+        lags = outputs - (np.arange(read.start, read.stop)[:, None] - self._history) * self.up
+        taps = np.where((lags >= 0) & (lags < len(self.taps)), self.taps.take(lags, mode="clip"), 0)
+        return (
+            read,
+            written,
+            np.rint(taps.astype(np.float64) / _TAP_STEP) * (_TAP_STEP / FULL_SCALE),
+        )
+
+
+class _BySciPy(Polyphase):
+    """For files above `MAX_RATE`. Stored fingerprints hash these samples, rounding and all."""
+
+    def apply(self, samples: Pcm, first: int, end: int) -> Pcm:
+        from scipy.signal import upfirdn
+
+        return to_pcm(upfirdn(self.taps, to_floats(samples), self.up, self.down)[first:end])
+
+
+@lru_cache(maxsize=32)
+def design(rate: int, target: int) -> Polyphase:
+    return (Polyphase if rate <= MAX_RATE else _BySciPy)(rate, target)
