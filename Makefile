@@ -63,10 +63,11 @@ telephone: setup
 	$(BIN)/ringtrue calibrate $(CALIBRATION_PARTS) --preset paper \
 		--output ringtrue/calibrations/telephone/paper.json
 
-# Exports the graphs that run the shipped model on a CPU, after a change to the model's code.
+# Exports the graphs that run the shipped model and the VAD on a CPU, after a change to their code.
 graphs: setup
 	$(BIN)/pip install --quiet -e '.[recipe]' -c constraints.txt
 	$(BIN)/python -m recipes.telephone.export
+	$(BIN)/python -m recipes.vad
 
 # Measures the model card's figures, on the parts that `make telephone` wrote.
 figures: setup

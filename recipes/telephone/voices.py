@@ -18,7 +18,7 @@ from numpy.random import Generator
 from recipes.telephone.origins import Origins
 from ringtrue.audio.pcm import Floats, Pcm, to_pcm
 from ringtrue.audio.resample import resample
-from ringtrue.backbones.onnx_runtime import open_session
+from ringtrue.onnx_runtime import open_session
 from ringtrue.recordings.sides import read_mono
 
 _PIPER = ("rhasspy/piper-voices", "787e2bde51f316fdd6727dbe37b765f37c766413")

@@ -11,10 +11,10 @@ from torch.nn.functional import conv2d
 from torch.utils.flop_counter import FlopCounterMode
 
 from ringtrue.audio.pcm import Floats
-from ringtrue.backbones.onnx_runtime import open_session
 from ringtrue.backbones.protocol import Backbone, Request
 from ringtrue.bench.timing import seconds_for
 from ringtrue.disk import temporary_folder
+from ringtrue.onnx_runtime import open_session
 
 
 def multiply_adds_of(work: Callable[[], object]) -> int:

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+from recipes import vad as recipe
 from ringtrue.audio.pcm import to_floats
 from ringtrue.audio.resample import resample
-from ringtrue.audio.vad import Vad, VadRequest, run_vad
-from ringtrue.backbones.onnx_runtime import open_session
+from ringtrue.audio.vad import GRAPH, Vad, VadRequest, run_vad
+from ringtrue.onnx_runtime import open_session
 from tests.support.data import needs_prompts
 from tests.support.engine import speech
 
@@ -42,3 +43,21 @@ def test_neither_the_cuts_nor_the_batch_mates_move_a_probability_by_a_bit(frames
     whole = heard([frames])
     assert heard(np.split(frames, 100), mates) == whole
     assert heard(np.split(frames, [1, 3, 70])) == whole
+
+
+def test_no_size_of_batch_or_place_in_it_moves_a_calls_state_by_a_bit(frames):
+    def answers(pieces):
+        requests = [VadRequest(Vad(), piece) for piece in pieces]
+        run_vad(requests)
+        return [(r.probabilities, r.vad.hidden.tobytes(), r.vad.cell.tobytes()) for r in requests]
+
+    for length in (1, 4):
+        pieces = frames.reshape(-1, length, 512)[:70]
+        alone = [answers([piece])[0] for piece in pieces]
+        for count in range(2, len(pieces) + 1):
+            assert answers(pieces[:count]) == alone[:count]
+
+
+def test_the_shipped_graph_is_what_its_recipe_builds():
+    """After a change to the recipe, `make graphs` writes it again."""
+    assert GRAPH.read_bytes() == recipe.build().SerializeToString()

@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from ringtrue.audio.pcm import SAMPLE_RATE
+from ringtrue.backbones.devices import choose_gpu
 from ringtrue.backbones.external.backbone import ExternalBackbone, Framing, OutputMapping, Scale
 from ringtrue.backbones.external.batch_size import batched
 from ringtrue.backbones.external.onnx_graph import Graph, data_files
 from ringtrue.backbones.external.probing import find_scale, probes, try_on
 from ringtrue.backbones.external.spelling import Options, parse
 from ringtrue.backbones.external.versions import Stamp, stamp, version
-from ringtrue.backbones.onnx_runtime import choose_gpu
 from ringtrue.backbones.protocol import Backbone, BackboneSpec, UserSource
 from ringtrue.backbones.weights import absolute
 from ringtrue.errors import RingtrueError

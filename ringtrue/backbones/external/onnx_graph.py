@@ -10,8 +10,8 @@ import numpy as np
 from ringtrue.audio.pcm import Floats
 from ringtrue.backbones.external.probing import blaming
 from ringtrue.backbones.external.versions import Stamp, opening
-from ringtrue.backbones.onnx_runtime import open_session, quiet_run_options
 from ringtrue.errors import RingtrueError
+from ringtrue.onnx_runtime import open_session, quiet_run_options
 
 _FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
 _MASK = "attention_mask"  # beside the audio in some exports from transformers

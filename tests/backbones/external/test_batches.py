@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 from onnx.parser import parse_model
 
-from ringtrue.backbones.onnx_runtime import choose_gpu
+from ringtrue.backbones.devices import choose_gpu
 from ringtrue.backbones.protocol import Request
 from ringtrue.backbones.registry import backbone_spec, load_backbone, portable_name
 from ringtrue.engine.rule import Rule
