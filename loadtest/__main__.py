@@ -27,6 +27,7 @@ from ringtrue_actors.store.leases import LoadReport
 from ringtrue_services.cli.options import with_settings
 from ringtrue_services.cli.output import print_error, print_json
 from ringtrue_services.local.interrupts import interrupt_once
+from ringtrue_services.serve.placement import Placement
 
 _LONGEST_SECONDS = 7200
 
@@ -88,7 +89,7 @@ def loadtest(load: LoadSettings, model: ModelSettings, deciding: DetectorSetting
         speech,
         load.call_seconds,
         engine,
-        tune_and_load(model.backbone, model.model_dir, model.device),
+        tune_and_load(model.backbone, model.model_dir, Placement.here(model.device, 1).device),
     )
     scripts = write_scripts(*rehearsal)
     bare = bare_calls_a_core(*rehearsal, load.chunk_ms) * cpu_count() if seeking else 0

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ringtrue.backbones.devices import means_cpu
 from ringtrue.backbones.protocol import Backbone, BackboneSpec
 from ringtrue.backbones.registry import register
 from ringtrue.backbones.telephone.backbone import Telephone
@@ -52,7 +51,8 @@ class TelephoneSource:
         return locate(WHISPER, model_dir) if self.is_linear else self.file.path
 
     def uses_torch(self, device: str) -> bool:
-        return self.is_linear or not means_cpu(device)
+        """`auto` is the CPU, since a GPU pays only under a cluster's load, and that names it."""
+        return self.is_linear or device not in ("auto", "cpu")
 
     def load(self, model_dir: Path | None, device: str) -> Backbone:
         if self.uses_torch(device):

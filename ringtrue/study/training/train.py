@@ -44,6 +44,7 @@ def train(
     A linear head holds nothing that can be carried over, so the shipped model stands in for it.
     """
     check_libraries()
+    device = "cpu" if device == "auto" else device  # the work is too small for a GPU to pay
     base = "" if read_source(base).is_linear else base
     file = read_source(base).file
     model = Model.read(file).to(open_device(device))

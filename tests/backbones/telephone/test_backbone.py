@@ -105,8 +105,9 @@ def test_the_exported_graphs_are_the_model_that_torch_runs():
         np.testing.assert_allclose(*by_convolutions, atol=0.01)
 
 
-def test_a_cpu_runs_it_without_importing_torch():
+def test_by_default_it_runs_without_torch_even_beside_a_gpu():
     program = (
-        "import ringtrue, sys; ringtrue.Detector(device='cpu'); sys.exit('torch' in sys.modules)"
+        "import ringtrue, sys; from ringtrue.backbones import devices; "
+        "devices._GPU_DRIVERS = ['/']; ringtrue.Detector(); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
