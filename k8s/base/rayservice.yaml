@@ -80,6 +80,8 @@ spec:
                 - {name: RINGTRUE_LOG_FILE, value: /proc/1/fd/2}
                 # On SIGTERM, Serve has this long to move a replica. The grace period is longer.
                 - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: "60"}
+                # A batch of speech travels in its request, and not through the object store.
+                - {name: RAY_max_direct_call_object_size, value: "9000000"}
               ports:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}
@@ -130,7 +132,7 @@ spec:
                 ports:
                   - {name: replica, containerPort: 9464}
                 resources:
-                  requests: {cpu: "1", memory: 2Gi}
+                  requests: {cpu: "1", memory: 1536Mi}
                   limits: {cpu: "2", memory: 5Gi} # 20,000 open calls, all in mid-window
                 readinessProbe: &replica-runs
                   tcpSocket: {port: replica}
@@ -168,7 +170,7 @@ spec:
                 ports:
                   - {name: replica, containerPort: 9464}
                 resources:
-                  requests: {cpu: "1", memory: 1536Mi}
+                  requests: {cpu: "1", memory: 1Gi}
                   limits: {cpu: "2", memory: 3Gi}
                 readinessProbe: *replica-runs
                 livenessProbe: *alive

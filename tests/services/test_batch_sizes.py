@@ -5,7 +5,7 @@ from ringtrue.backbones.protocol import Request
 from ringtrue_services.serve.batch_sizes import batch_seconds, merged_seconds, merged_size
 
 
-@pytest.mark.parametrize(("speed", "seconds"), [(5, 16), (300, 16), (1000, 40), (50_000, 128)])
+@pytest.mark.parametrize(("speed", "seconds"), [(5, 16), (200, 16), (500, 40), (50_000, 128)])
 def test_a_faster_replica_is_sent_larger_batches(speed, seconds):
     assert batch_seconds(speed) == seconds
 

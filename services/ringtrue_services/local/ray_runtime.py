@@ -15,7 +15,7 @@ from ringtrue_services.local.interrupts import ignore_interrupts, interrupt_once
 _OBJECT_STORE_BYTES = 512 << 20
 _SYSTEM_CONFIG = {
     "enable_metrics_collection": False,  # nothing reads Ray's own
-    "max_direct_call_object_size": 8 << 20,  # a batch travels in its request, which is cheaper
+    "max_direct_call_object_size": 9_000_000,  # a batch travels in its request, which is cheaper
 }
 
 

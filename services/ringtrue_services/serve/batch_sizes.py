@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from ringtrue.backbones.protocol import Request
 from ringtrue.batching import BATCH_SECONDS, seconds_of
 
-_WORK_SECONDS = 0.04
-_MOST_SECONDS = 128  # 8 MB
+_WORK_SECONDS = 0.08
+_MOST_SECONDS = 128  # about 8 MB, which Ray is told to send within the request
 _BATCHES_MERGED = 4
 
 
