@@ -1,6 +1,7 @@
 """Times a page of the review queue in a large history: `python -m loadtest.history`.
 
-It fills an empty history by SQL, and then asks the gateway for a page under each filter.
+It fills an empty history by SQL, and then asks the gateway for a page under each filter, for the
+overview, and for a random sample.
 """
 
 import json
@@ -8,9 +9,9 @@ import statistics
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 import typer
@@ -29,6 +30,13 @@ _LIMIT_MS = 200
 _ROUNDS = 5
 _DAY_MS = 86_400_000
 _DAYS = 100
+# These count every call of their period, so the limit is not theirs.
+_OTHER_REQUESTS = [
+    ("/v1/overview?days=30", None),
+    ("/v1/overview?days=366", None),
+    ("/v1/samples", {"size": 300}),
+    ("/v1/samples", None),
+]
 
 _HEX = {"sqlite": "printf('%08x', {})", "postgresql": "lpad(to_hex({}), 8, '0')"}
 _JSON = {"sqlite": "TEXT", "postgresql": "JSON"}
@@ -105,15 +113,17 @@ def queries() -> list[Mapping[str, object]]:
     ]
 
 
-def time_page(http: str, query: Mapping[str, object]) -> tuple[float, float, int]:
-    """Return the median time and the mean CPU time in ms, and how many calls the page had."""
+def time_request(url: str, body: object = None) -> tuple[float, float, Any]:
+    """Return the median time and the mean CPU time in ms, and the last answer."""
+    data = None if body is None else json.dumps(body).encode()
+    request = Request(url, data, {"Content-Type": "application/json"})
     opener, times, cpu = build_opener(ProxyHandler({})), [], _cpu_seconds()
     for _ in range(_ROUNDS):
         began = time.perf_counter()
-        with opener.open(f"{http}/v1/history?{urlencode(query)}") as reply:
-            calls = json.load(reply)["calls"]
+        with opener.open(request) as reply:
+            answer = json.load(reply)
         times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times), 1000 * (_cpu_seconds() - cpu) / _ROUNDS, len(calls)
+    return statistics.median(times), 1000 * (_cpu_seconds() - cpu) / _ROUNDS, answer
 
 
 def _cpu_seconds() -> float:
@@ -148,14 +158,17 @@ def main(
     database: Literal["sqlite", "postgresql"],
     calls: Annotated[int, typer.Option(min=1)] = 1_000_000,
 ) -> None:
-    """Print the time of each page. The exit status is 1 if any took 200 ms."""
+    """Print the time of each request. The exit status is 1 if any page took 200 ms."""
     slowest = 0.0
     with served(database, calls) as http:
         for query in queries():
-            milliseconds, cpu, found = time_page(http, query)
-            asked = urlencode(query, safe="=@+")
+            milliseconds, cpu, page = time_request(f"{http}/v1/history?{urlencode(query)}")
+            asked, found = urlencode(query, safe="=@+"), len(page["calls"])
             print(f"{milliseconds:5.0f} ms ({cpu:3.0f} of CPU) {found:3} calls  {asked}")
             slowest = max(slowest, milliseconds)
+        for path, body in _OTHER_REQUESTS:
+            milliseconds, cpu, _ = time_request(http + path, body)
+            print(f"{milliseconds:5.0f} ms ({cpu:3.0f} of CPU) {path} {body or ''}")
     print(f"The slowest page of {calls:,} calls in {database} took {slowest:.0f} ms.")
     raise typer.Exit(slowest >= _LIMIT_MS)
 

@@ -35,7 +35,7 @@ _SPOOF_SHARE = 0.03
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each method writes its input into `folder`, unless it is there already."""
+    """Each method returns an input of the given size, which it keeps in `folder`."""
 
     folder: Path
     labelled: Path

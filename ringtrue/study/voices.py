@@ -5,7 +5,7 @@ The backbone scores each window by itself, so a long call costs no more scoring.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def lengthened(
     longer = list(traces)
     for own in _by_voice(calls).values():
         for place, index in enumerate(own):
-            others = (traces[other] for other in chain(own[place + 1 :], own[:place]))
+            others = (traces[own[(place + step) % len(own)]] for step in range(1, len(own)))
             longer[index] = _continued(traces[index], _whole_windows(others, window), window)
     return longer
 

@@ -32,6 +32,7 @@ def train(
     """Adapt the telephone model to labelled recordings, keeping what it knows already."""
     from ringtrue.backbones.registry import portable_name
     from ringtrue.backbones.telephone.source import NAME
+    from ringtrue.process import tune_torch
     from ringtrue.study.training.train import train
 
     if model.backbone.partition(":")[0] != NAME:
@@ -40,6 +41,7 @@ def train(
         raise RingtrueError("Training draws its own channels at random. Leave --channel out.")
     path = writable(destination, "head.safetensors")
     base = portable_name(model.backbone).partition(":")[2]
+    tune_torch()
     result = train(data, base, path, model.device, runner_of(study), reading_of(sides))
     report_clips(result.unreadable, result.remarks)
     sources, backbone = result.sources, f"{NAME}:{path}"
