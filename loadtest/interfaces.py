@@ -5,7 +5,6 @@ clips, with 300 genuine ones. `loadtest.history` times the history's queries.
 """
 
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable

@@ -15,7 +15,6 @@ from ringtrue_services.gateway.tokens import Tokens
 from ringtrue_services.history.records import Finding
 from ringtrue_services.history.store import History
 from tests.support import phones
-from tests.support import phones
 from tests.support.commands import refusal, ringtrue
 from tests.support.history import event, ids
 from tests.support.history_gateway import gateways
