@@ -88,6 +88,13 @@ class Call(NamedTuple):
     delay_ms: int
 
 
+class Played(NamedTuple):
+    calls: dict[str, Call]
+    began: float
+    audio: bytes
+    cost: dict[str, float]
+
+
 async def play(calls: Iterable[Call], frames: int) -> float:
     """Send each frame on time, and hang up. Return the Unix time at which the first was sent."""
     due = defaultdict(list)
@@ -116,16 +123,16 @@ def arrivals(redis: Redis) -> dict[str, list[tuple[int, Chunk]]]:
     return found
 
 
-def check(redis: Redis, calls: dict[str, Call], began: float, sent: bytes) -> dict[str, float]:
+def check(redis: Redis, played: Played) -> dict[str, float]:
     """Raise unless each call reached Redis whole, and say how long its frames took."""
     arrived, with_loss = arrivals(redis), 0
     delays: list[float] = []
-    for call_id, call in calls.items():
+    for call_id, call in played.calls.items():
         chunks = [chunk for _, chunk in arrived[call_id]]
-        if b"".join(chunk.audio or b"" for chunk in chunks) != sent or not chunks[-1].end:
+        if b"".join(chunk.audio or b"" for chunk in chunks) != played.audio or not chunks[-1].end:
             raise SystemExit(f"The call {call_id} did not reach Redis whole.")
         with_loss += bool(chunks[-1].lost_ms or chunks[-1].unusable)
-        sent_at = count(1000 * began + call.delay_ms, FRAME_MS)
+        sent_at = count(1000 * played.began + call.delay_ms, FRAME_MS)
         for at, chunk in arrived[call_id]:
             frames = round(1000 * chunk.seconds / FRAME_MS)
             delays += (at - each for each in islice(sent_at, frames))
@@ -137,9 +144,7 @@ def check(redis: Redis, calls: dict[str, Call], began: float, sent: bytes) -> di
     }
 
 
-async def measure(
-    gateway: Gateway, redis: Redis, way: Way, number: int, seconds: int
-) -> dict[str, float]:
+async def measure(gateway: Gateway, way: Way, number: int, seconds: int) -> Played:
     frames = 1000 * seconds // FRAME_MS
     sides = [[random.randbytes(way.frame_bytes) for _ in range(frames)] for _ in range(way.sides)]
     sender, calls, idle = way.sender(*sides), {}, gateway.cpu_seconds()
@@ -151,12 +156,13 @@ async def measure(
     began = await play(calls.values(), frames)
     await asyncio.sleep(_SETTLE_SECONDS)
     cores = (gateway.cpu_seconds() - opened) / seconds
-    return {
+    cost = {
         "cores": round(cores, 3),
         "calls_per_core": round(number / cores),
         "opening_cpu_ms": round(1000 * (opened - idle) / number, 1),
         "memory_mb": round(gateway.process.memory_info().rss / 1e6),
-    } | check(redis, calls, began, b"".join(sides[0]))
+    }
+    return Played(calls, began, b"".join(sides[0]), cost)
 
 
 def main() -> None:
@@ -174,9 +180,9 @@ def main() -> None:
             redis.flushall()
             redis.set(Keys().partition_count, DEFAULT_PARTITIONS)  # in place of a cluster
             with running(command, url, _WAYS[name].port) as gateway:
-                run = measure(gateway, redis, _WAYS[name], given.calls, given.seconds)
-                head = {"protocol": name, "version": version, "calls": given.calls}
-                print_json(head | asyncio.run(run))
+                played = asyncio.run(measure(gateway, _WAYS[name], given.calls, given.seconds))
+            head = {"protocol": name, "version": version, "calls": given.calls}
+            print_json(head | played.cost | check(redis, played))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ stops in any other way, the call is deferred, since the caller may still be talk
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -179,9 +179,7 @@ class _Connection(Generic[Frame]):
         finally:
             self._is_stopping = True
             self._deadline.cancel()
-            if self.writer:
-                self.writer.abandon()  # which does nothing after an orderly end
-                self.writer.end()
+            self._end_call(is_cut=True)  # which does nothing after an orderly end
             if self._sending:
                 self._sending.cancel()
                 await asyncio.wait([self._sending])
@@ -208,34 +206,40 @@ class _Connection(Generic[Frame]):
         while (frame := await self._transport.receive()) is not None:
             if self.writer:  # until the call has started, frames do not put the deadline off
                 self._deadline.set(self._idle_seconds)
-            for message in self._parser.parse(frame):
-                await self._handle(message)
-                if isinstance(message, End) and not self._sending:
-                    return
-        for message in self._parser.finish():
-            await self._handle(message)
+            if await self._handle(self._parser.parse(frame)):
+                return
+        await self._handle(self._parser.finish())
         self._log_cut("the connection closed without the protocol's end")
 
     def _log_cut(self, cause: str) -> None:
         if self.writer and not self.writer.has_ended:
             logger.warning("A stream was cut off: %s", cause, extra=self.writer.key._asdict())
 
-    async def _handle(self, message: Message) -> None:
-        match message:
-            case Audio() if self.writer:
-                await self.writer.write(message)
-            case Gap() if self.writer:
-                self.writer.skip(message)
-            case End(is_cut) if self.writer:
-                if is_cut:
-                    self.writer.abandon()
-                self.writer.end()
-            case Start():
-                self._start_call(message)
-            case Reply(text) if self._send_reply:
-                await self._send_reply(text)
-            case Deadline(seconds, detail) if seconds < self._deadline.seconds_left:
-                self._set_deadline(seconds, MalformedError(detail))
+    async def _handle(self, messages: Iterable[Message]) -> bool:
+        """Return whether the connection has nothing more to do."""
+        for message in messages:
+            match message:
+                case Audio() if self.writer:
+                    await self.writer.write(message)
+                case Gap() if self.writer:
+                    self.writer.skip(message)
+                case End(is_cut):
+                    self._end_call(is_cut)
+                    if not self._sending:
+                        return True
+                case Start():
+                    self._start_call(message)
+                case Reply(text) if self._send_reply:
+                    await self._send_reply(text)
+                case Deadline(seconds, detail) if seconds < self._deadline.seconds_left:
+                    self._set_deadline(seconds, MalformedError(detail))
+        return False
+
+    def _end_call(self, is_cut: bool) -> None:
+        if self.writer:
+            if is_cut:
+                self.writer.abandon()
+            self.writer.end()
 
     def _start_call(self, start: Start) -> None:
         self.writer = ChunkWriter(self._publisher, start)

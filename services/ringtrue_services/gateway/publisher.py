@@ -79,7 +79,7 @@ class ChunkWriter:
         self._downsampler: _Downsampler | None = None
         self._buffer = bytearray()
         self._other_side = bytearray()  # from the buffer's start, and no longer than it
-        self._position_ms = 0.0  # the end of the audio and gaps so far
+        self._buffer_start_ms = 0.0  # the end of the audio and gaps before the buffer
         self._offset_ms = 0.0  # where the next chunk begins
         self._lost_ms = 0.0
         self._max_silence_seconds = start.max_silence_seconds
@@ -101,7 +101,7 @@ class ChunkWriter:
             self.abandon()
             return
         if not self._pauses:
-            self._pauses = PauseMeter(self._heard_to_ms, self._lose, self._max_silence_seconds)
+            self._pauses = PauseMeter(self._position_ms, self._lose, self._max_silence_seconds)
         if audio.format != self._format:
             await self._change_format(audio.format)
         was_empty = not self._buffer
@@ -109,7 +109,6 @@ class ChunkWriter:
             self._other_side += audio.format.silence(len(self._buffer) - len(self._other_side))
             self._other_side += audio.other_side
         self._buffer += audio.data
-        self._position_ms += self._format.duration_ms(len(audio.data))
         if len(self._buffer) >= self._chunk_bytes:
             self._flush()
         elif was_empty:
@@ -119,10 +118,10 @@ class ChunkWriter:
         """Move the next chunk's offset past the gap, and report it if it is a loss."""
         if self.is_abandoned:
             return
-        if self._position_ms + gap.duration_ms > _MAX_POSITION_MS:
+        if self._position_ms() + gap.duration_ms > _MAX_POSITION_MS:
             raise MalformedError("the stream jumps further than any call lasts")
         self._flush()
-        self._position_ms += gap.duration_ms
+        self._buffer_start_ms += gap.duration_ms
         self._offset_ms += gap.duration_ms
         if gap.is_loss:
             known_ms = self._pauses.discount(gap.duration_ms) if self._pauses else 0
@@ -148,8 +147,8 @@ class ChunkWriter:
             self._pauses = None
             pauses.stop()
 
-    def _heard_to_ms(self) -> float:
-        return self._position_ms
+    def _position_ms(self) -> float:
+        return self._buffer_start_ms + self._format.duration_ms(len(self._buffer))
 
     def _lose(self, duration_ms: float) -> None:
         """Report a loss with the next chunk, and see that one follows soon."""
@@ -167,6 +166,7 @@ class ChunkWriter:
     def _flush(self, *, is_last: bool = False) -> None:
         """Publish the buffer. `is_last` says that no more audio will follow in this format."""
         audio, other, form = bytes(self._buffer), bytes(self._other_side), self._format
+        self._buffer_start_ms += form.duration_ms(len(audio))
         self._buffer.clear()
         self._other_side.clear()
         if self._downsampler:  # which only AudioSocket needs, and that has one side

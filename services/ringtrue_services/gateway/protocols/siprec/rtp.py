@@ -103,8 +103,9 @@ class JitterBuffer:
         self._dropped = 0
 
     def put(self, packet: Packet) -> None:
-        if any(source.take(packet) for source in self._sources):
-            return
+        for source in self._sources:
+            if source.take(packet):
+                return
         if len(self._sources) == _MAX_SOURCES:
             oldest = next(source for source in self._sources if source is not self._current)
             self._sources.remove(oldest)
