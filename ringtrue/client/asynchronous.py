@@ -7,6 +7,7 @@ from typing import Any, Self, Unpack
 
 from ringtrue.client.common import BaseCall, CallOptions, Subscription, position_after
 from ringtrue.client.outage import RETRY_SECONDS, Patience
+from ringtrue.client.watcher import Watcher
 from ringtrue.wire import FIELD
 from ringtrue.wire.chunk import Chunk
 from ringtrue.wire.connection import connect_async, reaching
@@ -22,6 +23,9 @@ class AsyncClient:
         self._redis = connect_async(url, namespace)
         self._patience = Patience()
         self.keys = Keys(namespace)
+        self._watcher = Watcher(
+            self.keys.decisions, lambda read: self._run(lambda: self._redis.xread(**read))
+        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -30,6 +34,7 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
+        await self._watcher.close()
         await self._redis.aclose()
 
     async def call(self, call_id: str, **options: Unpack[CallOptions]) -> "AsyncOutgoingCall":
@@ -57,6 +62,12 @@ class AsyncClient:
             )
             for event in subscription.advance(reply):
                 yield event
+            if subscription.only and subscription.must_wait:
+                subscription.skip_to(
+                    await self._watcher.wait(
+                        subscription.only, subscription.position, subscription.deadline
+                    )
+                )
 
     async def _append(self, stream: str, chunk: Chunk) -> None:
         await self._run(lambda: self._redis.xadd(stream, {FIELD: chunk.pack()}))

@@ -39,10 +39,22 @@ class Subscription:
 
     def __init__(self, keys: Keys, after: str, only: CallKey | None, timeout: float | None) -> None:
         self.is_finished = False
-        self._cursor = EventCursor([keys.decisions], after)
-        self._only = only
+        self.only = only
+        self._stream = keys.decisions
+        self._cursor = EventCursor([self._stream], after)
         self._timeout = math.inf if timeout is None else timeout
         self.deadline = time.monotonic() + self._timeout
+
+    @property
+    def position(self) -> str:
+        return self._cursor.position(self._stream)
+
+    @property
+    def must_wait(self) -> bool:
+        return not (self.is_finished or self._cursor.is_behind)
+
+    def skip_to(self, position: str) -> None:
+        self._cursor = EventCursor([self._stream], position)
 
     def next_read(self) -> dict[str, Any]:
         """Return the arguments for the next XREAD, which blocks until the deadline at most."""
@@ -52,10 +64,10 @@ class Subscription:
     def advance(self, reply: Any) -> list[Event]:
         """Return the wanted events in XREAD's reply. Raise if the wait for one has run out."""
         events = []
-        for event in self._cursor.advance(reply):
-            if self._only in (None, event.key) and not self.is_finished:
+        for event in self._cursor.advance(reply, self.only.call_id.encode() if self.only else b""):
+            if self.only in (None, event.key) and not self.is_finished:
                 events.append(event)
-                self.is_finished = self._only is not None and event.event == "closed"
+                self.is_finished = self.only is not None and event.event == "closed"
         if events:
             self.deadline = time.monotonic() + self._timeout
         elif not self._cursor.is_behind and time.monotonic() >= self.deadline:

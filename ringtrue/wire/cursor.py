@@ -21,18 +21,25 @@ class EventCursor:
         self.is_behind = False
         """Whether the last reply was a full batch, so that more entries may be waiting."""
 
+    def position(self, stream: str) -> str:
+        return self._positions[stream]
+
     def next_read(self, block_ms: int = BLOCK_MS) -> dict[str, Any]:
         """Return the arguments for the next XREAD."""
         return {"streams": self._positions, "count": _BATCH_SIZE, "block": block_ms}
 
-    def advance(self, reply: Any) -> list[Event]:
-        """Move past the entries in XREAD's reply, and return their events."""
+    def advance(self, reply: Any, holding: bytes = b"") -> list[Event]:
+        """Move past the entries in XREAD's reply, and return their events.
+
+        Entries that lack the bytes `holding` are passed over, which saves decoding them.
+        """
         events: list[Event] = []
         self.is_behind = False
         for stream, entries in reply:
             self._positions[stream.decode()] = entries[-1][0].decode()
             self.is_behind |= len(entries) == _BATCH_SIZE
-            events += filter(None, (read_event(fields) for _, fields in entries))
+            wanted = (fields for _, fields in entries if holding in fields.get(FIELD, b""))
+            events += filter(None, map(read_event, wanted))
         return events
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import random
 import socket
 import subprocess
 import sys
@@ -8,10 +9,11 @@ import msgpack
 import pytest
 
 from ringtrue.client import AsyncClient, Client, RingtrueError
+from ringtrue.wire import FIELD
 from ringtrue.wire.chunk import MAX_AUDIO_BYTES
 from tests.support.data import needs_prompts
 from tests.support.deciders import deciding, until_closed
-from tests.support.engine import always, speech
+from tests.support.engine import always, play, silence, speech
 
 PCM = {"encoding": "pcm16", "sample_rate": 8000}
 
@@ -63,6 +65,51 @@ async def test_an_exception_does_not_end_a_call_as_cleared(redis, redis_url, key
                 raise OSError
         found = await until_closed(redis, keys, 2)
     assert [event.reason for event in found if event.event == "closed"] == ["bad_audio"] * 2
+
+
+async def announce(redis, keys, call, kinds):
+    [example, *_] = play(silence(0.2), always(9)).events
+    for kind in kinds:
+        event = example.model_copy(update=call.key._asdict() | {"event": kind})
+        await redis.xadd(keys.decisions, {FIELD: event.pack()})
+
+
+async def test_each_of_many_calls_gets_its_own_events_whenever_it_reads(redis, redis_url, keys):
+    kinds, pause = ["decision", "decision", "closed"], random.Random(0).uniform
+
+    async def decide(call):
+        for kind in kinds:
+            await asyncio.sleep(pause(0, 0.05))
+            await announce(redis, keys, call, [kind])
+
+    async def follow(call):
+        await asyncio.sleep(pause(0, 0.1))
+        found = []
+        async for event in call.events():
+            found.append((event.key, event.event))
+            await asyncio.sleep(pause(0, 0.03))
+        assert found == [(call.key, kind) for kind in kinds]
+
+    await redis.set(keys.partition_count, 1)
+    async with AsyncClient(redis_url, keys.namespace) as client, asyncio.timeout(60):
+        calls = [await client.call(f"call-{n % 20}", **PCM) for n in range(30)]
+        await asyncio.gather(*map(decide, calls), *map(follow, calls))
+
+
+async def test_a_waiting_call_does_not_read_for_the_events_of_others(redis, redis_url, keys):
+    await redis.set(keys.partition_count, 1)
+    async with AsyncClient(redis_url, keys.namespace) as client:
+        reads, xread = [], client._redis.xread
+        client._redis.xread = lambda **read: reads.append(read) or xread(**read)
+        busy, *quiet = [await client.call(f"call-{n}", **PCM) for n in range(21)]
+        waits = asyncio.gather(
+            *(anext(call.events(timeout=0.5)) for call in quiet), return_exceptions=True
+        )
+        for _ in range(20):
+            await announce(redis, keys, busy, ["decision"])
+            await asyncio.sleep(0.005)
+        assert all(isinstance(each, TimeoutError) for each in await waits)
+    assert len(reads) < len(quiet) * 20 / 4
 
 
 async def test_audio_past_the_chunk_limit_is_split(redis, redis_url, keys):

@@ -66,6 +66,10 @@ MALFORMED = {
     "only the agent": ("twilio", [phones.twilio_start("CA1", ["outbound"])], "inbound_track"),
     "another codec": ("twilio", [START.replace("x-mulaw", "x-alaw")], "audio/x-mulaw"),
     "not base64": ("twilio", [START, MEDIA.replace("////", "/ !/")], "base64"),
+    "a third track": ("twilio", [START, MEDIA.replace("inbound", "secret")], "inbound or"),
+    "no time": ("twilio", [START, phones.twilio_media(b"", "nan")], "timestamp"),
+    "deep nesting": ("twilio", ['{"a":' + "[" * 100_000], "recursion"),
+    "binary": ("twilio", [START, MEDIA.encode()], "text frame"),
     "an array": ("twilio", ["[]"], "object"),
     "a jump of years": ("twilio", [START, phones.twilio_media(b"", 0, number=1 << 31)], "jumps"),
 }
@@ -82,6 +86,7 @@ async def test_a_malformed_frame_closes_that_socket_with_the_cause(start, decide
                 await socket.wait_closed()
             assert socket.close_code == 1008, name
             assert cause in socket.close_reason, name
+            assert "secret" not in socket.close_reason, name
         await neighbour.send(speech(4).tobytes())
         await neighbour.send('{"event": "end"}')
         *_, closed = [json.loads(each) async for each in neighbour]
@@ -127,6 +132,44 @@ async def test_a_call_that_the_gateway_cuts_off_does_not_stay_cleared(
     closed = (await until_closed(redis, keys))[-1]
     assert (socket.close_code, closed.verdict, closed.reason) == (code, "deferred", "bad_audio")
     assert f'{{cause="{cause}",protocol="stream"}} 1.0' in (await phones.get(url + "/metrics"))[1]
+
+
+async def test_a_frame_of_the_largest_size_is_heard_whole_or_in_fragments(start, decider):
+    async with phones.socket_to(start().url, "/v1/stream") as socket:
+        await socket.send(phones.opening(sample_rate=48_000))
+        await socket.send(bytes(1 << 20))
+        await socket.send([bytes(1 << 19)] * 2)
+        await (await socket.ping())
+        await socket.send('{"event": "end"}')
+        *_, closed = [json.loads(each) async for each in socket]
+    assert closed["audio_seconds"] == pytest.approx((1 << 20) / 48_000, abs=0.01)
+
+
+UPGRADE = (
+    "GET {} HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+    "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {}\r\n{}\r\n"
+)
+KEY = "A" * 22 + "=="
+
+
+@pytest.mark.parametrize(
+    ("target", "key", "header", "status"),
+    [
+        ("/v1/nothing?token=secret", KEY, "", b"403"),
+        ("/v1/stream?token=secret", KEY, "Origin: http://elsewhere\r\n", b"403"),
+        ("/v1/stream?token=secret", "short", "", b"400"),
+        ("/v1/stream?token=secret&" + "a" * 17_000, KEY, "", b"400"),
+    ],
+    ids=["no such path", "refused", "a bad key", "a long address"],
+)
+async def test_a_failed_handshake_is_answered_and_closed_and_its_token_is_not_logged(
+    start, caplog, target, key, header, status
+):
+    reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(start().url).port)
+    writer.write(UPGRADE.format(target, key, header).encode())
+    assert (await asyncio.wait_for(reader.read(), 30)).split()[1] == status
+    writer.close()
+    assert "secret" not in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query
@@ -50,7 +49,9 @@ def verdict_routes(
         latest: dict[CallKey, Event] = {}
         for event in filter(None, (read_event(fields) for _, fields in entries)):
             latest.setdefault(event.key, event)
-        return [await review(redis, keys, each) for each in islice(latest.values(), _RECENT_CALLS)]
+            if len(latest) == _RECENT_CALLS:
+                break
+        return [await review(redis, keys, each) for each in latest.values()]
 
     @routes.get(
         f"/v1/calls/{CALL_ID}",
