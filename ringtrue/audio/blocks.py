@@ -26,28 +26,30 @@ class BlockCutter:
             self._queue(self.resampler.flush())
             self.resampler = Resampler(rate)
         if rate == SAMPLE_RATE:
-            self._queue(samples)
+            self._queue(samples.copy())  # the sender may use its array again
         elif (ready := len(self.pending) + self.resampler.add(samples)) >= BLOCK:
             self._queue(self.resampler.take(ready // BLOCK * BLOCK - len(self.pending)))
-        return self._take(len(self.pending) // BLOCK * BLOCK) if len(self.pending) >= BLOCK else []
+        return self._take(BLOCK)
 
     def finish(self) -> list[Pcm]:
         """Return the blocks that are left when the audio ends. The last may be short."""
         self._queue(self.resampler.flush())
-        return self._take(len(self.pending))
+        return self._take(1)
 
     def silent_copy(self) -> Self:
         """Return a cutter that has been given as much audio as this one, but all silence."""
-        resampler = replace(self.resampler, tail=np.zeros_like(self.resampler.tail))
+        resampler = replace(self.resampler, tail=bytes(len(self.resampler.tail)))
         return replace(self, resampler=resampler, pending=np.zeros_like(self.pending))
 
     def _queue(self, samples: Pcm) -> None:
-        if len(samples):
-            self.pending = np.concatenate([self.pending, samples])
+        self.pending = np.concatenate((self.pending, samples)) if len(self.pending) else samples
 
-    def _take(self, end: int) -> list[Pcm]:
-        blocks = [self.pending[at : at + BLOCK] for at in range(0, end, BLOCK)]
-        self.pending = self.pending[end:]
+    def _take(self, least: int) -> list[Pcm]:
+        """Return the next blocks, for as long as this many samples are left."""
+        blocks = []
+        while len(self.pending) >= least:
+            blocks.append(self.pending[:BLOCK])
+            self.pending = self.pending[BLOCK:]
         return blocks
 
 

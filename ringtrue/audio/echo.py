@@ -9,13 +9,13 @@ It takes a few syllables to find a source, so blocks wait for half a second whil
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from ringtrue.audio.blocks import BLOCK
 from ringtrue.audio.echo_path import SOUND_POWER, EchoPath, exceeds
-from ringtrue.audio.pcm import Levels, Pcm
+from ringtrue.audio.pcm import Levels, Pcm, is_digital_silence
 from ringtrue.audio.prompts import Prompts
 from ringtrue.audio.spectrogram import BINS, HOP, WINDOW, find, powers, spectrogram
 from ringtrue.audio.stored import StoredLevels, StoredPcm
@@ -36,7 +36,8 @@ _MOST_PROMPTS = 2  # one that is ending, and the next
 _BLOCKS_UNDER_PROMPT = 3  # speech shows through a prompt only in places, so each counts this long
 
 
-class Block(NamedTuple):
+@dataclass(slots=True)
+class Block:
     samples: Pcm
     is_ours: bool = False
     """It holds an echo or a prompt, and must not be scored."""
@@ -95,9 +96,10 @@ class EchoFilter:
 
     def push(self, block: Pcm, played: Pcm | None, prompts: Prompts | None) -> list[Block]:
         """Take a block of each side, and return the caller's blocks that have waited enough."""
-        self._note_played(played)
+        if played is not None:
+            self._note_played(played)
         if self.played is None and prompts is None:
-            ready = self.finish(None)
+            ready = self.finish(None) if self.waiting else []
             self.heard = None
             return [*ready, Block(block, may_be_echo=self._may_be_echo)]
         self.heard = self.heard or History.silent(WINDOW)
@@ -118,10 +120,8 @@ class EchoFilter:
     def _may_be_echo(self) -> bool:
         return self.blocks_since_played is None or self.played is not None
 
-    def _note_played(self, block: Pcm | None) -> None:
-        if block is None:
-            return
-        if block.any() and block.var() > SOUND_POWER * 32_768**2:
+    def _note_played(self, block: Pcm) -> None:
+        if not is_digital_silence(block) and block.var() > SOUND_POWER * 32_768**2:
             self.played = self.played or History.silent(WINDOW + _MAX_DELAY)
             self.blocks_since_played = 0
         elif self.blocks_since_played is not None:

@@ -7,15 +7,15 @@
 All that follows sees the same blocks however the audio was cut, so it cannot depend on the cuts.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from ringtrue.audio import g711
-from ringtrue.audio.blocks import BlockCutter, OtherSide
+from ringtrue.audio.blocks import BLOCK, BlockCutter, OtherSide
 from ringtrue.audio.echo import Block, EchoFilter
 from ringtrue.audio.faint import FaintFilter
 from ringtrue.audio.pcm import Floats, Pcm, is_digital_silence, no_samples
@@ -28,6 +28,7 @@ LEVEL_SPAN = 24_000
 """The gain is set by the first 1.5 s of a window, so that it holds for every longer prefix."""
 
 _SLICE_SECONDS = 2
+_FRAMES = BLOCK // FRAME
 
 # Calibrations name the gate they were fitted behind: a change here needs a new `Gate` version.
 _OPENS, _CLOSES = 0.5, 0.35
@@ -35,6 +36,7 @@ _SURE = 0.97
 _SURE_FRAMES_NEEDED = 6  # music can make the VAD waver for a second, but not make it this sure
 _MAX_HELD = 32 * FRAME
 _SILENT_BLOCKS_HEARD = 8  # by then the VAD has settled, and need not hear the rest
+_SILENT_BLOCKS_TO_SLEEP = 15  # and by then the `FaintFilter` has let go of the last words
 _TARGET_RMS = 10 ** (-16 / 20)  # the median for speech in ASVspoof 2019 LA train
 _FLOOR_RMS = 1e-5
 
@@ -47,6 +49,9 @@ class Heard(NamedTuple):
 
     unjudged: int = 0
     """The samples of speech that may not: it was too faint, or mixed with our own sound."""
+
+
+_NOTHING = Heard(no_samples())
 
 
 @dataclass
@@ -80,14 +85,13 @@ class SpeechGate:
     held: StoredPcm = field(default_factory=no_samples)
     silent_blocks: int = 0
 
-    def frames_to_check(self, block: Block) -> int:
-        """Return how many of the next block's frames the VAD must hear."""
+    def to_check(self, block: Block) -> bool:
+        """Take the next block, and return whether the VAD must hear it."""
         self.silent_blocks = self.silent_blocks + 1 if is_digital_silence(block.samples) else 0
-        is_skipped = block.is_ours or self.silent_blocks > _SILENT_BLOCKS_HEARD
-        return 0 if is_skipped else len(block.samples) // FRAME
+        return not block.is_ours and self.silent_blocks <= _SILENT_BLOCKS_HEARD
 
-    def speech_in(self, block: Block, probabilities: Iterable[float]) -> Heard:
-        """Take a block, with the VAD's answer for each frame of it that was checked."""
+    def speech_in(self, block: Block, probabilities: Sequence[float]) -> Heard:
+        """Take a block, with the VAD's answer for each of its frames if it was checked."""
         if block.is_ours:
             self.sure_frames, self.held = 0, no_samples()
         passed = []
@@ -139,7 +143,11 @@ class AudioFrontend:
         for start in range(0, len(samples) or 1, size):
             part = samples[start : start + size]
             played = self.other_side.play(len(part), rate) if self.other_side else []
-            if blocks := self.cutter.push(part, rate):
+            blocks = self.cutter.push(part, rate)
+            if len(blocks) == 1 and not played and not prompts and self._sleeps_through(blocks[0]):
+                self.heard += BLOCK
+                yield _NOTHING
+            elif blocks:
                 yield from self._hear(self._filter(blocks, played, prompts))
         if self.other_side:
             self.other_side.drop_excess(rate)
@@ -166,25 +174,34 @@ class AudioFrontend:
             else:
                 yield each.speech
 
+    def _sleeps_through(self, block: Pcm) -> bool:
+        """Whether the block only prolongs a silence, from which no stage still holds anything."""
+        gate = self.gate
+        is_asleep = gate is not None and gate.silent_blocks > _SILENT_BLOCKS_TO_SLEEP
+        return is_asleep and not self.echo.waiting and is_digital_silence(block)
+
     def _filter(self, blocks: list[Pcm], played: list[Pcm], prompts: Prompts | None) -> list[Block]:
-        pairs = zip_longest(blocks, played)
-        return [ready for block, other in pairs for ready in self.echo.push(block, other, prompts)]
+        ready = []
+        for block, other in zip_longest(blocks, played):
+            ready += self.echo.push(block, other, prompts)
+        return ready
 
     def _hear(self, blocks: list[Block]) -> Iterator[Heard | VadRequest]:
-        gate = self.gate
-        counts = list(map(gate.frames_to_check, blocks)) if gate else []
-        probabilities: Iterator[float] = iter(())
-        if gate and (any(counts) or len(blocks) > 1):  # an empty request gives other calls a turn
-            checked = [block.samples[: n * FRAME] for block, n in zip(blocks, counts, strict=True)]
-            yield (request := VadRequest(gate.vad, np.concatenate(checked).reshape(-1, FRAME)))
-            probabilities = iter(request.probabilities)
+        gate, checked, probabilities = self.gate, [], {}
+        for index, block in enumerate(blocks):
+            if gate and gate.to_check(block):
+                checked.append(index)
+        if gate and (checked or len(blocks) > 1):  # an empty request gives other calls a turn
+            audio = np.concatenate([no_samples(), *(blocks[index].samples for index in checked)])
+            request = VadRequest(gate.vad, audio[: len(audio) // FRAME * FRAME].reshape(-1, FRAME))
+            yield request
+            probabilities = {
+                index: request.probabilities[at * _FRAMES : (at + 1) * _FRAMES]
+                for at, index in enumerate(checked)
+            }
         for index, block in enumerate(blocks):
             self.heard += len(block.samples)
-            yield (
-                gate.speech_in(block, islice(probabilities, counts[index]))
-                if gate
-                else _ungated(block)
-            )
+            yield gate.speech_in(block, probabilities.get(index, ())) if gate else _ungated(block)
 
 
 def _ungated(block: Block) -> Heard:

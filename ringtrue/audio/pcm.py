@@ -15,8 +15,10 @@ SAMPLE_RATE = 16_000
 """The rate of all audio past the resampler."""
 
 FULL_SCALE = 32_768
+SILENCE_PEAK = 16
+"""No encoding's silence is louder: −66 dB. A-law has no zero."""
 
-_SILENCE_PEAK = 16  # −66 dB
+_STEP = np.float32(1 / FULL_SCALE)
 
 
 @cache
@@ -25,16 +27,14 @@ def no_samples() -> Pcm:
 
 
 def to_floats(pcm: Pcm) -> Floats:
-    return pcm.astype(np.float32) / np.float32(FULL_SCALE)
+    return pcm.astype(np.float32) * _STEP
 
 
 def to_pcm(floats: NDArray[np.floating]) -> Pcm:
-    scaled = np.rint(floats * FULL_SCALE)
-    pcm: Pcm = np.minimum(np.maximum(scaled, -FULL_SCALE), FULL_SCALE - 1).astype(np.int16)
+    pcm: Pcm = np.rint(floats * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
     return pcm
 
 
 def is_digital_silence(pcm: Pcm) -> bool:
-    """Whether the samples are what some encoding gives for no sound. A-law has no zero."""
     # `argmax` takes a fraction of the time of `max` on so few samples.
-    return pcm.item(pcm.argmax()) <= _SILENCE_PEAK and pcm.item(pcm.argmin()) >= -_SILENCE_PEAK
+    return pcm.item(pcm.argmax()) <= SILENCE_PEAK and pcm.item(pcm.argmin()) >= -SILENCE_PEAK

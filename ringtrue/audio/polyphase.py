@@ -6,15 +6,17 @@ order in which a BLAS adds, which varies with the length of the audio, then cann
 
 from fractions import Fraction
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ringtrue.audio.pcm import FULL_SCALE, Pcm, is_digital_silence, to_floats, to_pcm
+from ringtrue.audio.pcm import FULL_SCALE, SILENCE_PEAK, Pcm, to_floats, to_pcm
 from ringtrue.wire.chunk import MAX_RATE
 
 Doubles: TypeAlias = NDArray[np.float64]
+
+SAMPLE = np.dtype("<i2")
 
 _REACH = 32  # samples of the lower rate on each side of an output: 4 ms of delay at 8 kHz
 _CUTOFF = 0.94  # of the lower Nyquist frequency
@@ -24,6 +26,14 @@ _MAX_DOWN = 1000
 _TAP_STEP = 2.0**-32
 _COLUMNS = 32  # of one matrix: a wider one is mostly zeros
 _MOST_ROWS = 256  # of one product: more fall out of the cache
+
+
+class _Band(NamedTuple):
+    """The weights by which some of a row's samples give some of its outputs."""
+
+    read: slice
+    written: slice
+    weights: Doubles
 
 
 class Polyphase:
@@ -45,53 +55,51 @@ class Polyphase:
         self._history = len(self.taps) // self.up
         self._bands = [self._band(first) for first in range(0, self._outputs, _COLUMNS)]
 
-    def apply(self, samples: Pcm, first: int, end: int) -> Pcm:
-        """Return this range of the output, as if silence lay on both sides of the samples."""
-        if self._holds_level(samples, first, end):
-            return samples[:1].repeat(end - first)
-        rows = -(-end // self._outputs)
-        padded = np.zeros(self._history + rows * self._inputs)
-        used = samples[: rows * self._inputs]
-        padded[self._history : self._history + len(used)] = used
-        shape, size = (rows, self._history + self._inputs), padded.itemsize
-        windows = np.ndarray(shape, padded.dtype, padded, strides=(self._inputs * size, size))
-        output = np.empty((rows, self._outputs))
-        for row in range(0, rows, _MOST_ROWS):
-            part = slice(row, row + _MOST_ROWS)
+    def apply(self, data: bytes, first: int, end: int) -> Pcm:
+        """Return this range of the output, as if zeros lay on both sides of the samples."""
+        reads_no_edge = first >= 2 * self.delay and end * self.down <= len(data) // 2 * self.up
+        if reads_no_edge and _is_level_silence(data):  # which comes out as it went in
+            return np.frombuffer(data[:2] * (end - first), SAMPLE)
+        windows = self._windows(np.frombuffer(data, SAMPLE), rows=-(-end // self._outputs))
+        output = np.empty((len(windows), self._outputs))
+        for row in range(0, len(windows), _MOST_ROWS):
+            rows = slice(row, row + _MOST_ROWS)
             for read, written, weights in self._bands:
-                np.matmul(windows[part, read].copy(), weights, out=output[part, written])
+                np.matmul(windows[rows, read].copy(), weights, out=output[rows, written])
         return to_pcm(output.ravel()[first:end])
 
-    def _holds_level(self, samples: Pcm, first: int, end: int) -> bool:
-        """Whether that range reads only unchanging silence, which the filter leaves as it is."""
-        is_inside = first >= 2 * self.delay and end * self.down <= len(samples) * self.up
-        if not is_inside:
-            return False
-        return samples[1:].tobytes() == samples[:-1].tobytes() and is_digital_silence(samples[:1])
+    def _windows(self, samples: Pcm, rows: int) -> Doubles:
+        """Return the samples that each row reads. Rows overlap, and share their memory."""
+        padded, used = np.zeros(self._history + rows * self._inputs), samples[: rows * self._inputs]
+        padded[self._history : self._history + len(used)] = used
+        shape, size = (rows, self._history + self._inputs), padded.itemsize
+        return np.ndarray(shape, padded.dtype, padded, strides=(self._inputs * size, size))
 
-    def _band(self, first: int) -> tuple[slice, slice, Doubles]:
-        """Return the inputs that some of a row's outputs read, those outputs, and the weights."""
+    def _band(self, first: int) -> _Band:
         written = slice(first, first + _COLUMNS)
         outputs = np.arange(self._outputs)[written] * self.down
         read = slice(outputs[0] // self.up, outputs[-1] // self.up + self._history + 1)
         lags = outputs - (np.arange(read.start, read.stop)[:, None] - self._history) * self.up
         taps = np.where((lags >= 0) & (lags < len(self.taps)), self.taps.take(lags, mode="clip"), 0)
-        return (
-            read,
-            written,
-            np.rint(taps.astype(np.float64) / _TAP_STEP) * (_TAP_STEP / FULL_SCALE),
-        )
+        exact = np.rint(taps.astype(np.float64) / _TAP_STEP) * _TAP_STEP
+        return _Band(read, written, exact / FULL_SCALE)
 
 
 class _BySciPy(Polyphase):
     """For files above `MAX_RATE`. Stored fingerprints hash these samples, rounding and all."""
 
-    def apply(self, samples: Pcm, first: int, end: int) -> Pcm:
+    def apply(self, data: bytes, first: int, end: int) -> Pcm:
         from scipy.signal import upfirdn
 
-        return to_pcm(upfirdn(self.taps, to_floats(samples), self.up, self.down)[first:end])
+        audio = to_floats(np.frombuffer(data, SAMPLE))
+        return to_pcm(upfirdn(self.taps, audio, self.up, self.down)[first:end])
 
 
 @lru_cache(maxsize=32)
 def design(rate: int, target: int) -> Polyphase:
     return (Polyphase if rate <= MAX_RATE else _BySciPy)(rate, target)
+
+
+def _is_level_silence(data: bytes) -> bool:
+    level = int.from_bytes(data[:2], "little", signed=True)
+    return abs(level) <= SILENCE_PEAK and data.startswith(data[2:])

@@ -4,20 +4,21 @@ The result is the same to the bit however the input is cut, so a resampler can b
 restored between any two chunks.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from ringtrue.audio.pcm import SAMPLE_RATE, Pcm, no_samples
-from ringtrue.audio.polyphase import Polyphase, design
-from ringtrue.audio.stored import StoredPcm
+from ringtrue.audio.polyphase import SAMPLE, design
 
 
 @dataclass
 class Resampler:
     rate: int
     target: int = SAMPLE_RATE
-    tail: StoredPcm = field(default_factory=no_samples)
+    tail: bytes = b""
+    """Little-endian samples. Bytes are quicker to join than arrays, and most chunks only join."""
+
     tail_start: int = 0
     produced: int = 0
 
@@ -29,13 +30,13 @@ class Resampler:
 
     def flush(self) -> Pcm:
         """Return the rest of the output, as if silence followed."""
-        return self.take(self._owed(design(self.rate, self.target)))
+        return self.take(self.add(no_samples()) + design(self.rate, self.target).delay)
 
     def add(self, samples: Pcm) -> int:
-        """Hold more input, and return how much output is ready to be taken."""
-        self.tail = np.concatenate((self.tail, samples))
-        lowpass = design(self.rate, self.target)
-        return max(0, self._owed(lowpass) - lowpass.delay)
+        """Hold more input, and return how much output is ready. At first that is less than none."""
+        self.tail += samples.astype(SAMPLE, copy=False).tobytes()
+        lowpass, added = design(self.rate, self.target), self.tail_start + len(self.tail) // 2
+        return -(-added * lowpass.up // lowpass.down) - lowpass.delay - self.produced
 
     def take(self, count: int) -> Pcm:
         """Return the next `count` samples of output."""
@@ -47,14 +48,9 @@ class Resampler:
         output = lowpass.apply(self.tail, first, first + count)
         self.produced += count
         # The tail starts on a multiple of `down`, where the two sample grids meet.
-        keep_from = max(0, (self.produced - delay) // up * down)
-        self.tail = self.tail[keep_from - self.tail_start :].copy()
-        self.tail_start = keep_from
+        if (keep_from := (self.produced - delay) // up * down) > 0:
+            self.tail, self.tail_start = self.tail[2 * (keep_from - self.tail_start) :], keep_from
         return output
-
-    def _owed(self, lowpass: Polyphase) -> int:
-        """Return how much more output the input so far is worth."""
-        return -(-(self.tail_start + len(self.tail)) * lowpass.up // lowpass.down) - self.produced
 
 
 def resample(samples: Pcm, rate: int, target: int = SAMPLE_RATE) -> Pcm:

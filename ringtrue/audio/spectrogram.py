@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from scipy.fft import rfft
 
 from ringtrue.audio.pcm import Floats, Levels, Pcm
 
@@ -51,7 +50,7 @@ def spectrogram(samples: Pcm) -> Levels:
     """Return a frame of levels for each whole hop after the first."""
     hops = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
     frames = np.concatenate([hops[:-1], hops[1:]], axis=1) * _TAPER
-    sizes = np.abs(rfft(frames)[:, _LOWEST_BIN : _LOWEST_BIN + BINS])
+    sizes = np.abs(np.fft.rfft(frames)[:, _LOWEST_BIN : _LOWEST_BIN + BINS])
     levels = 20 * LEVELS_PER_DB * np.log10(sizes + math.sqrt(_POWERS[0])) + _FULL_SCALE_LEVEL
     quantised: Levels = np.rint(levels).astype(np.uint8)
     return quantised

@@ -13,9 +13,10 @@ import numpy as np
 
 from ringtrue.audio import g711
 from ringtrue.audio.frontend import AudioFrontend, SpeechGate
-from ringtrue.audio.pcm import SAMPLE_RATE, no_samples
+from ringtrue.audio.pcm import SAMPLE_RATE, Pcm, no_samples
 from ringtrue.audio.resample import resample
 from ringtrue.backbones.protocol import Backbone, Request, Scored
+from ringtrue.channels import parse_channel
 from ringtrue.engine.checkpoint import pack_checkpoint
 from ringtrue.engine.config import EngineConfig
 from ringtrue.engine.session import CallSession, OpenCall, PartitionTime, Timeouts
@@ -29,10 +30,13 @@ from ringtrue.wire.entry import read_entry
 _Entry = dict[bytes, bytes]
 
 _TURN_MS = 100
-_TURNS_A_CHECKPOINT = 20
+_TURNS_A_CHECKPOINT = 40
 _STAGGER_TURNS = 30  # calls begin over a window's length, so that they are not all scored at once
 
 _FACTOR = 10
+
+_SPEAKERPHONE = "room:rt60=0.4,drr=3+gain:db=-15"
+_ECHO_DELAY = g711.RATE // 5
 
 _PROMPTS = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
 
@@ -57,6 +61,8 @@ class EngineRates:
     backbone_share: float
     line_noise: float
     digital_silence: float
+    echo: float
+    """The caller's side holds only an echo of the other side, which is sent with it."""
 
 
 class _Timed:
@@ -80,6 +86,9 @@ def measure_engine(
         play(audio, engine, backbone, calls, seconds)
         for audio in (speech, g711.encode(noise, "mulaw"), g711.encode(0 * noise, "mulaw"))
     )
+    echoed = play(
+        _echo_of(speech, noise // 10), engine, backbone, calls, seconds, other_side=speech
+    )
     return EngineRates(
         calls=calls,
         call_seconds=seconds,
@@ -87,7 +96,13 @@ def measure_engine(
         backbone_share=spoken.backbone_seconds / spoken.core_seconds,
         line_noise=noisy.audio_seconds / noisy.core_seconds,
         digital_silence=silent.audio_seconds / silent.core_seconds,
+        echo=echoed.audio_seconds / echoed.core_seconds,
     )
+
+
+def _echo_of(played: bytes, hiss: Pcm) -> bytes:
+    echo, _ = parse_channel(_SPEAKERPHONE).apply(g711.decode(played, "mulaw"), g711.RATE, seed=0)
+    return g711.encode(np.roll(echo, _ECHO_DELAY) + np.resize(hiss, len(echo)), "mulaw")
 
 
 def play(
@@ -97,22 +112,23 @@ def play(
     calls: int,
     seconds: int,
     chunk_ms: int = 100,
+    other_side: bytes = b"",
 ) -> PlayTotals:
-    """Play calls through the engine. Each begins at another place in `audio`, which is looped."""
+    """Play calls through the engine. Each begins at another place in `audio`, which is looped.
+
+    Any `other_side` is as long as `audio`, and goes with it.
+    """
     size, timed = seconds * g711.RATE, _Timed(backbone)
-    looped = audio * (2 + size // len(audio))
+    looped = [side * (2 + size // len(audio)) for side in (audio, other_side)]
     turns: defaultdict[int, defaultdict[CallSession, list[_Entry]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for call in range(calls):
-        session, start = (
-            CallSession(CallKey(str(call)), engine, Timeouts()),
-            call * len(audio) // calls,
-        )
-        for seq, entry in enumerate(_entries(session.key, looped[start : start + size], chunk_ms)):
-            turns[call * _STAGGER_TURNS // calls + seq * chunk_ms // _TURN_MS][session].append(
-                entry
-            )
+        session = CallSession(CallKey(str(call)), engine, Timeouts())
+        start, first_turn = call * len(audio) // calls, call * _STAGGER_TURNS // calls
+        heard, played = (side[start : start + size] for side in looped)
+        for seq, entry in enumerate(_entries(session.key, heard, chunk_ms, played)):
+            turns[first_turn + seq * chunk_ms // _TURN_MS][session].append(entry)
     began, speech_seconds, largest = time.thread_time(), 0.0, 0
     for turn, due in sorted(turns.items()):
         now = PartitionTime(f"{turn * _TURN_MS}-0", turn * _TURN_MS)
@@ -127,11 +143,13 @@ def play(
     return PlayTotals(calls * seconds, speech_seconds, spent, timed.seconds, largest)
 
 
-def _entries(key: CallKey, audio: bytes, chunk_ms: int) -> Iterator[_Entry]:
+def _entries(key: CallKey, audio: bytes, chunk_ms: int, other_side: bytes) -> Iterator[_Entry]:
     size = g711.RATE * chunk_ms // 1000
     for seq, at in enumerate(range(0, len(audio), size)):
         chunk = {"call_id": key.call_id, "seq": seq, "audio": audio[at : at + size]}
         chunk |= {"encoding": "mulaw", "sample_rate": g711.RATE, "end": at + size >= len(audio)}
+        if other_side:
+            chunk["other_side"] = other_side[at : at + size]
         yield {FIELD: msgpack.packb(chunk)}
 
 

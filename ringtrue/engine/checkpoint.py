@@ -179,14 +179,18 @@ def _to_stored(attributes: Any, layout: Layout) -> Any:
     stored = {}
     for key, place in layout.items():
         if isinstance(place, str):
-            owner, name = _owner(attributes, place)
-            stored[key] = owner[name]
+            stored[key] = attributes[place] if place in attributes else _nested(attributes, place)
         elif isinstance(place, tuple):
-            owner, name = _owner(attributes, place[0])
-            stored[key] = _to_stored(owner[name], place[1])
+            stored[key] = _to_stored(_nested(attributes, place[0]), place[1])
         else:
             stored[key] = _to_stored(attributes, place)
     return stored
+
+
+def _nested(attributes: Any, dotted: str) -> Any:
+    for name in dotted.split("."):
+        attributes = attributes[name]
+    return attributes
 
 
 def _from_stored(stored: Any, layout: Layout, attributes: Any = None) -> Any:

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -128,6 +129,10 @@ class OpenCall:
     """Its last chunk has been released. It is still open only if the engine failed on that."""
 
     losses: ChunkLosses = field(default_factory=ChunkLosses)
+
+    @cached_property
+    def opened_unix_ms(self) -> int:
+        return unix_ms_of(self.origin)
 
     def may_be_due(self, now: PartitionTime) -> bool:
         """Whether the time alone may play a chunk, or close the call."""
@@ -316,7 +321,7 @@ class CallSession:
             samples = decoder.decode(chunk.audio or b"", encoding)
             other_side = Decoder().decode(chunk.other_side, encoding) if chunk.other_side else None
             audio_ms = 1000 * (state.timeline.received_seconds + len(samples) / rate)
-            ahead_ms = audio_ms - (now.unix_ms - unix_ms_of(call.origin))
+            ahead_ms = audio_ms - (now.unix_ms - call.opened_unix_ms)
             if skip := reason_to_skip(ahead_ms, self._timeouts.ahead_ms, is_shed=self.shed):
                 stream.lose(skip)
             yield from stream.push(samples, rate, chunk.offset_ms, other_side)

@@ -119,6 +119,11 @@ class SpeechWindow:
         """All the speech so far, in this window and the earlier ones."""
         return (self.earlier + len(self.speech)) / SAMPLE_RATE
 
+    @property
+    def has_only_unscored_speech(self) -> bool:
+        """It may then be past a step with no new speech, since evidence can start again."""
+        return not self.reached and len(self.speech) > 0
+
     def add(self, speech: Pcm, steps: Sequence[int]) -> Iterator[int]:
         """Add speech, and yield each step that it reaches, to be scored before the next.
 
@@ -309,15 +314,16 @@ class StreamCore:
 
     def _judge(self, heard: Heard, calibration: Calibration) -> Work[None]:
         state, policy = self.state, self.state.policy
-        position, (speech, unjudged) = self._position(), heard
-        state.coverage.note_speech(
-            len(speech) / SAMPLE_RATE, unjudged / SAMPLE_RATE, state.window.seconds
-        )
+        position, (speech, unjudged), window = self._position(), heard, state.window
+        if len(speech) or unjudged:
+            seconds = len(speech) / SAMPLE_RATE
+            state.coverage.note_speech(seconds, unjudged / SAMPLE_RATE, window.seconds)
         if len(speech):
             policy.note_speech()
             if self.trace:
                 self.trace.note_speech(len(speech), position)
-        yield from self._score_steps(state.window.add(speech, calibration.lengths), calibration)
+        if len(speech) or window.has_only_unscored_speech:
+            yield from self._score_steps(window.add(speech, calibration.lengths), calibration)
         has_new_score = policy.decision.speech_seconds > state.decision.speech_seconds
         state.decision = policy.decision
         if has_new_score and state.sends_progress:

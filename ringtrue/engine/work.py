@@ -16,7 +16,7 @@ T = TypeVar("T")
 Work: TypeAlias = Generator[Request | VadRequest, Result | None, T]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Done(Generic[T]):
     value: T
 

@@ -15,6 +15,8 @@ TICK: bytes = msgpack.packb({"tick": True})
 
 _MAX_ITEMS = 4096  # in any one map or array, so that unpacking is quick whatever the size
 
+_validate = Chunk.__pydantic_validator__.validate_python  # `model_validate`, less its wrapper
+
 Cause = Literal["bad_entry", "bad_msgpack", "bad_field", "too_large", "call_closed"]
 
 
@@ -70,7 +72,7 @@ def read_entry(fields: Mapping[bytes, bytes]) -> Reading:
         detail = "msg is not a msgpack map: pack one map, with text as str and audio as bin"
         return Reading(rejection=Rejection(cause="bad_msgpack", detail=detail, size=len(packed)))
     try:
-        return Reading(Chunk.model_validate(message))
+        return Reading(_validate(message))
     except ValidationError as error:
         return Reading(_salvage(message, error), _rejection(message, error, len(packed)))
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from ringtrue.audio import g711
+from ringtrue.audio import frontend, g711
 from ringtrue.audio.frontend import LEVEL_SPAN, AudioFrontend, SpeechGate, levelled
 from ringtrue.audio.pcm import to_floats
 from ringtrue.audio.vad import VadRequest, run_vad
+from ringtrue.engine.rule import Gate
+from ringtrue.engine.stream import new_frontend
 from tests.support.data import needs_prompts
 from tests.support.engine import silence, speech
 from tests.support.sounds import RATE, hold_music
@@ -54,3 +56,25 @@ def test_the_vad_hears_only_the_first_second_of_digital_silence(encoding):
     assert speech_seconds(np.concatenate([hush, speech(3)])) == pytest.approx(
         speech_seconds(speech(3)), rel=0.1
     )
+
+
+@pytest.mark.parametrize("seconds", [1.9, 2.1, 2.3, 5])
+def test_sleeping_through_a_long_silence_changes_nothing_that_is_heard(monkeypatch, seconds):
+    loud, faint, pause = speech(1.5), speech(1.5) // 30, silence(seconds)
+    call = np.concatenate([pause, loud, pause, faint, pause, loud, pause])
+
+    def heard():
+        listener, found = new_frontend(Gate.SPEECH), []
+        for chunk in np.array_split(call, len(call) // 800):
+            for each in listener.push(chunk, RATE):
+                if isinstance(each, VadRequest):
+                    run_vad([each])
+                else:
+                    found.append((listener.heard, each.speech.tobytes(), each.unjudged))
+        return found
+
+    asleep = heard()
+    monkeypatch.setattr(frontend, "_SILENT_BLOCKS_TO_SLEEP", len(call))
+    assert asleep == heard()
+    assert any(speech for _, speech, _ in asleep)
+    assert any(unjudged for *_, unjudged in asleep)

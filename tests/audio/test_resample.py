@@ -32,7 +32,7 @@ def test_any_cuts_give_the_same_samples_from_a_short_tail(rate, cuts):
     resampler, pieces = Resampler(rate), []
     for piece in np.split(samples, sorted(cuts)):
         pieces.append(resampler.push(piece))
-        assert len(resampler.tail) < 1300
+        assert len(resampler.tail) < 2 * 1300
     joined = np.concatenate([*pieces, resampler.flush()])
     np.testing.assert_array_equal(joined, resample(samples, rate))
     assert len(joined) == pytest.approx(5000 * 16_000 / rate, rel=1e-3, abs=1)

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
-from ringtrue.bench.engine import play, unbroken_speech
+from ringtrue.audio import g711
+from ringtrue.bench.engine import _echo_of, play, unbroken_speech
 from ringtrue.engine.session import PartitionTime
 from ringtrue.engine.work import run_together
 from tests.support.commands import json_lines
@@ -33,6 +35,13 @@ def test_ten_times_the_audio_takes_ten_times_the_scoring_and_no_more_memory():
     assert long.speech_seconds == pytest.approx(240, rel=0.1)
     assert tenth - first == pytest.approx(9 * (second - first), rel=0.15)
     assert long.largest_call_bytes <= 1.3 * short.largest_call_bytes
+
+
+def test_the_echo_would_be_scored_but_for_its_other_side():
+    played = unbroken_speech(())
+    echo = _echo_of(played, np.zeros(g711.RATE, np.int16))
+    assert play(echo, detector(), always(0), 2, 5, other_side=played).speech_seconds == 0
+    assert play(echo, detector(), always(0), 2, 5).speech_seconds > 5
 
 
 @pytest.mark.long

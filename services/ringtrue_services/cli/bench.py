@@ -25,6 +25,7 @@ _ENGINE_RATES = {
     "speech": "the whole engine, {calls} calls of speech",
     "line_noise": "the whole engine, on line noise",
     "digital_silence": "the whole engine, on digital silence",
+    "echo": "the whole engine, on an echo of the other side",
 }
 
 
