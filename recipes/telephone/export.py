@@ -6,6 +6,7 @@ from typing import Any
 import onnx
 import onnxscript
 import torch
+from onnx_ir.passes import common as passes
 from torch import Tensor
 
 from recipes.telephone.quantisation import IntegerLinear, in_integers
@@ -14,6 +15,12 @@ from ringtrue.backbones.telephone.model import WIDTH, Model
 from ringtrue.backbones.telephone.model_file import BLOCK
 
 _MOST_FOLDED = 1024  # larger constants are computed when the graph is opened
+# These merge equal constants and nodes, since a shorter graph opens sooner.
+_MERGES = (
+    passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
+    passes.DeduplicateInitializersPass(),
+    passes.CommonSubexpressionEliminationPass(),
+)
 
 
 class Method(Model):
@@ -45,6 +52,8 @@ def export(name: str, width: int) -> onnx.ModelProto:
         program.model, onnx_shape_inference=True, output_size_limit=_MOST_FOLDED
     )
     onnxscript.optimizer.remove_unused_nodes(program.model)
+    for merge in _MERGES:
+        merge(program.model)
     exported: onnx.ModelProto = program.model_proto
     graph = exported.graph
     del graph.input[1:], graph.value_info[:]

@@ -31,19 +31,19 @@ class Convolutions(nn.Module):
         )
         self.both = nn.Sequential(
             nn.ReLU(inplace=True),
-            Residual(64),
+            _Residual(64),
             *_layer(64, 96, stride=(2, 2)),
-            Residual(96),
+            _Residual(96),
             *_layer(96, WIDTH, (1, 8), (1, 1), (0, 0)),
         )
 
     def forward(self, sound: Sound) -> Tensor:
-        maps = self.harmonics(planes(sound)) + self.pulses(envelopes(sound))
+        maps = self.harmonics(_planes(sound)) + self.pulses(_envelopes(sound))
         frames: Tensor = self.both(maps)
         return frames.mean((2, 3))
 
 
-class Residual(nn.Module):
+class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.branch = nn.Sequential(*_layer(width, width), *_layer(width, width)[:-1])
@@ -65,7 +65,7 @@ def _layer(
     return [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
 
 
-def planes(sound: Sound) -> Tensor:
+def _planes(sound: Sound) -> Tensor:
     """The level, and how the phase turns from bin to bin and from frame to frame."""
     values = sound.inner.part(2, 0, _BINS + 1)
     energy = values.power() + 1e-5
@@ -79,7 +79,7 @@ def planes(sound: Sound) -> Tensor:
     return torch.stack([level, *delay, *frequency], 1)
 
 
-def envelopes(sound: Sound) -> Tensor:
+def _envelopes(sound: Sound) -> Tensor:
     """How the level of each broad band moves within a pitch period."""
     level = (spectrum(sound.blocks, _SHORT_SIZE, _SHORT_HOP, _SHORT_BINS).power() + 1e-6).log()
     return ((level - level.mean(1, keepdim=True)) / 2)[:, None]

@@ -12,9 +12,9 @@ import numpy as np
 from safetensors import safe_open
 
 from ringtrue.audio.pcm import Floats
-from ringtrue.backbones.onnx_runtime import open_session
 from ringtrue.backbones.telephone.model_file import ModelFile, explained
 from ringtrue.backbones.telephone.narrowband import narrowband
+from ringtrue.onnx_runtime import open_session
 
 _FOLDER = Path(__file__).with_name("graphs")
 GRAPHS = {name: _FOLDER / f"{name}.onnx" for name in ("describe", "judge")}
@@ -23,7 +23,7 @@ WEIGHT_SHAPES = _FOLDER / "weights.json"
 
 
 class InOnnxRuntime:
-    batch_size = 8  # what stays in a CPU's cache
+    batch_size = 18  # a smaller batch spends more on fetching weights, and a larger gains nothing
 
     def __init__(self, file: ModelFile) -> None:
         self._describe, self._judge = _open("describe", file), _open("judge", file)

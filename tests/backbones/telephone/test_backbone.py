@@ -3,6 +3,7 @@ import sys
 from functools import cache
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -11,10 +12,11 @@ from ringtrue.audio.resample import resample
 from ringtrue.backbones.protocol import Request
 from ringtrue.backbones.registry import load_backbone, load_reference
 from ringtrue.backbones.telephone.backbone import Telephone
+from ringtrue.backbones.telephone.in_onnx_runtime import GRAPHS, InOnnxRuntime
 from ringtrue.backbones.telephone.model import DISCRIMINANTS, GUARD_WIDTH, WIDTH
 from ringtrue.backbones.telephone.pulses import pulses
-from ringtrue.backbones.telephone.source import LINEAR
-from ringtrue.backbones.telephone.spectra import Sound
+from ringtrue.backbones.telephone.source import LINEAR, NAME, shipped_source
+from ringtrue.backbones.telephone.spectra import Sound, spectrum
 from ringtrue.backbones.telephone.texture import texture
 from tests.support.data import model_dir, needs_prompts
 from tests.support.engine import speech
@@ -103,6 +105,28 @@ def test_the_exported_graphs_are_the_model_that_torch_runs():
             each.features[DISCRIMINANTS : WIDTH - GUARD_WIDTH] for each in (exported, plain)
         ]
         np.testing.assert_allclose(*by_convolutions, atol=0.01)
+
+
+@pytest.mark.parametrize(("size", "hop"), [(32, 8), (200, 80), (256, 64), (512, 128)])
+@pytest.mark.parametrize("center", [False, True])
+def test_the_exported_spectrum_is_the_fft(monkeypatch, size, hop, center):
+    given = (torch.from_numpy(voice()[:12_000]).view(3, -1), size, hop, size // 2 + 1)
+    expected = spectrum(*given, center=center)
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
+    torch.testing.assert_close(spectrum(*given, center=center), expected, atol=1e-4, rtol=0)
+
+
+def test_the_integer_sums_of_a_cpu_without_vnni_cannot_overflow(monkeypatch, tmp_path):
+    """Such a CPU adds two products of an unsigned byte and a weight in 16 bits."""
+    model = onnx.load(GRAPHS["describe"], load_external_data=False)
+    names = [node.input[1] for node in model.graph.node if "Integer" in node.op_type]
+    model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    monkeypatch.setitem(GRAPHS, "describe", tmp_path / "with-weights.onnx")
+    GRAPHS["describe"].write_bytes(model.SerializeToString())
+    session = InOnnxRuntime(shipped_source(NAME).file)._describe
+    weights = session.run(names, {"given": voice()[None, :4000]})
+    assert len(weights) == 6
+    assert 2 * 255 * max(abs(each.astype(int)).max() for each in weights) < 2**15
 
 
 def test_by_default_it_runs_without_torch_even_beside_a_gpu():
