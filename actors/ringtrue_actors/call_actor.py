@@ -18,7 +18,7 @@ from ringtrue_actors.store.partition import Changes, PendingEvent
 logger = logging.getLogger(__name__)
 
 _MESSAGES_A_TURN = 8  # then others get a turn: a full mailbox must not starve the lease renewal
-_UNSAVED_SECONDS = 4  # a little over a window, so that steady speech is saved between windows
+_UNSAVED_MS = 4000  # a little over a window, so that steady speech is saved between windows
 _QUIET_SECONDS = 1
 
 
@@ -58,7 +58,7 @@ class CallActor:
         self._meter = LoadMeter()
         self._unsaved_after: PartitionTime | None = None
         self._last_chunk_id: str | None = None
-        self._saved_at = self._played_at = time.monotonic()
+        self._played_at = time.monotonic()
         self._saved_speech = 0
 
     @property
@@ -115,7 +115,8 @@ class CallActor:
         self._meter.note(session.stream, message.now)
         # Just after a window, a checkpoint holds almost no speech, and is a tenth of the size.
         is_small = self._speech_in_past_windows() > self._saved_speech
-        if is_small or self._played_at - self._saved_at >= _UNSAVED_SECONDS:
+        unsaved_ms = message.now.clock - (self._unsaved_after or message.now).clock
+        if is_small or unsaved_ms >= _UNSAVED_MS:
             self._save()
         self._owner.note_turn(size, session.deadline)
 
@@ -157,8 +158,7 @@ class CallActor:
             changes.tombstones[session.key] = pack_tombstone(session.tombstone)
         if self._last_chunk_id:
             changes.marks[session.key] = self._last_chunk_id
-        self._unsaved_after, self._saved_at = None, time.monotonic()
-        self._saved_speech = self._speech_in_past_windows()
+        self._unsaved_after, self._saved_speech = None, self._speech_in_past_windows()
 
     def _speech_in_past_windows(self) -> int:
         return stream.window.earlier if (stream := self.session.stream) else 0
