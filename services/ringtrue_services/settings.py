@@ -140,7 +140,7 @@ class ClusterSettings(Settings, frozen=True):
     shrink_after_seconds: float = Field(default=60, ge=0)
     """How long replicas must be spare before scaling removes them."""
 
-    calls_a_decider: float = Field(default=60, ge=1)
+    calls_a_decider: float = Field(default=150, ge=1)
     """The load, in always-speaking calls, above which scaling adds a decider."""
 
     capacity: float | None = Field(default=None, ge=1)

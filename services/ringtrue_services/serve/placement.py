@@ -9,9 +9,9 @@ from ringtrue.engine.config import EngineConfig
 from ringtrue.settings import ModelSettings
 from ringtrue_services.settings import ClusterSettings, LogSettings, RedisSettings
 
-# All but the backbone, on the cores that docs/capacity.md names: the gate, Redis and Ray.
-_CALLS_A_CORE_BESIDE_THE_BACKBONE = 100
-_CALLS_A_DECIDER = 100
+# With chunks of 20 ms, which cost the most, and with room for a core that is slow or shared.
+_CALLS_A_CORE_BESIDE_THE_BACKBONE = 200  # the decider, Redis and Ray
+_CALLS_A_DECIDER = 250
 _HEADROOM = 0.9
 
 _DEFAULT_MAX_CPU_REPLICAS = 4
