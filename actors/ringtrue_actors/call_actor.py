@@ -18,7 +18,7 @@ from ringtrue_actors.store.partition import Changes, PendingEvent
 logger = logging.getLogger(__name__)
 
 _MESSAGES_A_TURN = 8  # then others get a turn: a full mailbox must not starve the lease renewal
-_UNSAVED_MS = 4000  # a little over a window, so that steady speech is saved between windows
+_UNSAVED_MS = 5000  # longer than a window, so that steady speech is saved between windows
 _QUIET_SECONDS = 1
 
 

@@ -28,4 +28,4 @@ async def test_steady_speech_is_saved_between_windows_when_a_checkpoint_is_small
             sizes += map(len, owner.changes.checkpoints.values())
     running.cancel()
     assert len(sizes) >= 3
-    assert max(sizes) < 20_000  # a window of speech takes about 100,000
+    assert max(sizes) < 20_000  # a window of speech takes about 130,000

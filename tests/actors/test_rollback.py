@@ -72,8 +72,10 @@ async def test_a_receiver_ends_on_the_right_verdict(managed, redis, keys, first,
             await publish(redis, keys, chunks[1:])
             lost = await until_closed(redis, keys)
             score[0] = second
-        await publish(redis, keys, chunks[1:])
-        kept = await until_closed(redis, keys)
+        # A connection that the decider was using may still lead to the old primary.
+        async with connect_async(managed.url) as fresh:
+            await publish(fresh, keys, chunks[1:])
+            kept = await until_closed(fresh, keys)
     assert [event.revision for event in lost] == [event.revision for event in kept]
     assert_every_order_ends_on(lost, kept, verdict)
 
@@ -87,7 +89,6 @@ async def test_a_call_whose_end_was_lost_closes_on_a_quiet_partition(managed, re
         async with rolled_back(managed, redis):
             await publish(redis, keys, chunks[1:])
             lost = await until_closed(redis, keys)
-        # A connection that the decider was using may still lead to the old primary.
         async with asyncio.timeout(15), connect_async(managed.url) as fresh:
             kept = await until_closed(fresh, keys)
     assert (lost[-1].verdict, kept[-1].reason) == ("bonafide", "bad_audio")
