@@ -38,7 +38,7 @@ _MAX_POSITION_MS = 1 << 31  # 24 days, which keeps `offset_ms` and `lost_ms` wit
 _MAX_BUFFERED_SECONDS = 30
 _MAX_BUFFERED_BYTES = 256 << 20
 _BACKPRESSURE_SECONDS = 2
-_BATCH_SIZE = 256
+_BATCH_SIZE = 1024  # a batch takes a few turns of the loop, and a busy turn makes hundreds
 _BATCH_INTERVAL_SECONDS = 0.01
 _RETRY_SECONDS = 0.25
 
