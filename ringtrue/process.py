@@ -39,7 +39,7 @@ def tune_torch() -> None:
 
 @cache
 def limit_blas_threads() -> None:
-    """Run NumPy's matrix products on one thread, since the VAD's are too small to share."""
+    """Run NumPy's matrix products on one thread, since the engine's are too small to share."""
     with suppress(ImportError):  # a host that only times the backbone may lack it
         from threadpoolctl import threadpool_limits
 

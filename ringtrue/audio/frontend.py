@@ -18,7 +18,7 @@ from ringtrue.audio import g711
 from ringtrue.audio.blocks import BLOCK, BlockCutter, OtherSide
 from ringtrue.audio.echo import Block, EchoFilter
 from ringtrue.audio.faint import FaintFilter
-from ringtrue.audio.pcm import Floats, Pcm, is_digital_silence, no_samples
+from ringtrue.audio.pcm import SAMPLE, Floats, Pcm, is_digital_silence, is_level_silence, no_samples
 from ringtrue.audio.prompts import Prompts
 from ringtrue.audio.stored import StoredPcm
 from ringtrue.audio.vad import FRAME, Vad, VadRequest, run_vad
@@ -71,7 +71,7 @@ class Decoder:
         whole = len(data) // 2
         self.half_sample = data[2 * whole :]
         self.splits_samples |= bool(self.half_sample)
-        return np.frombuffer(data, "<i2", whole)
+        return np.frombuffer(data, SAMPLE, whole)
 
 
 @dataclass
@@ -138,10 +138,7 @@ class AudioFrontend:
         if other_side is not None and len(other_side):
             self.other_side = self.other_side or OtherSide(self.cutter.silent_copy())
             self.other_side.queue(other_side)
-        # A slice at a time, so that a long chunk does not keep other calls waiting.
-        size = _SLICE_SECONDS * rate
-        for start in range(0, len(samples) or 1, size):
-            part = samples[start : start + size]
+        for part in _slices(samples, _SLICE_SECONDS * rate):
             played = self.other_side.play(len(part), rate) if self.other_side else []
             blocks = self.cutter.push(part, rate)
             if len(blocks) == 1 and not played and not prompts and self._sleeps_through(blocks[0]):
@@ -178,7 +175,7 @@ class AudioFrontend:
         """Whether the block only prolongs a silence, from which no stage still holds anything."""
         gate = self.gate
         is_asleep = gate is not None and gate.silent_blocks > _SILENT_BLOCKS_TO_SLEEP
-        return is_asleep and not self.echo.waiting and is_digital_silence(block)
+        return is_asleep and not self.echo.waiting and is_level_silence(block.tobytes())
 
     def _filter(self, blocks: list[Pcm], played: list[Pcm], prompts: Prompts | None) -> list[Block]:
         ready = []
@@ -202,6 +199,11 @@ class AudioFrontend:
         for index, block in enumerate(blocks):
             self.heard += len(block.samples)
             yield gate.speech_in(block, probabilities.get(index, ())) if gate else _ungated(block)
+
+
+def _slices(samples: Pcm, size: int) -> list[Pcm]:
+    """Split a long chunk, so that it does not keep other calls waiting."""
+    return np.split(samples, range(size, len(samples), size)) if len(samples) > size else [samples]
 
 
 def _ungated(block: Block) -> Heard:

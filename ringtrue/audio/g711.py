@@ -1,6 +1,6 @@
 """G.711, the telephone network's codec: one byte a sample."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, TypeAlias
 
 import av
@@ -15,11 +15,19 @@ RATE = 8_000
 
 
 def decode(data: bytes, law: Law) -> Pcm:
+    if len(data) <= RATE and data.startswith(data[1:]):
+        return _repeated(data[:1], len(data), law)
     return _sample_of_code(law).take(np.frombuffer(data, np.uint8))
 
 
 def encode(pcm: Pcm, law: Law) -> bytes:
     return _code_of_sample(law).take(pcm.view(np.uint16)).tobytes()
+
+
+@lru_cache(maxsize=32)
+def _repeated(code: bytes, count: int, law: Law) -> Pcm:
+    """Decode a chunk of digital silence, which a line sends again and again. It is read-only."""
+    return np.frombuffer(_sample_of_code(law)[list(code)].tobytes() * count, np.int16)
 
 
 @cache

@@ -14,11 +14,16 @@ Levels: TypeAlias = NDArray[np.uint8]
 SAMPLE_RATE = 16_000
 """The rate of all audio past the resampler."""
 
+SAMPLE = np.dtype("<i2")
+"""A sample as bytes."""
+
 FULL_SCALE = 32_768
-SILENCE_PEAK = 16
-"""No encoding's silence is louder: −66 dB. A-law has no zero."""
 
 _STEP = np.float32(1 / FULL_SCALE)
+_SILENCE_PEAK = 16  # −66 dB: no encoding's silence is louder, and A-law has no zero
+_SILENT_SAMPLES = {
+    level.to_bytes(2, "little", signed=True) for level in range(-_SILENCE_PEAK, _SILENCE_PEAK + 1)
+}
 
 
 @cache
@@ -37,4 +42,9 @@ def to_pcm(floats: NDArray[np.floating]) -> Pcm:
 
 def is_digital_silence(pcm: Pcm) -> bool:
     # `argmax` takes a fraction of the time of `max` on so few samples.
-    return pcm.item(pcm.argmax()) <= SILENCE_PEAK and pcm.item(pcm.argmin()) >= -SILENCE_PEAK
+    return pcm.item(pcm.argmax()) <= _SILENCE_PEAK and pcm.item(pcm.argmin()) >= -_SILENCE_PEAK
+
+
+def is_level_silence(data: bytes) -> bool:
+    """Whether these samples are digital silence, and all alike."""
+    return data[:2] in _SILENT_SAMPLES and data.startswith(data[2:])

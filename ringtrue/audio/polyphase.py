@@ -11,12 +11,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ringtrue.audio.pcm import FULL_SCALE, SILENCE_PEAK, Pcm, to_floats, to_pcm
+from ringtrue.audio.pcm import FULL_SCALE, SAMPLE, Pcm, is_level_silence, to_floats, to_pcm
 from ringtrue.wire.chunk import MAX_RATE
 
 Doubles: TypeAlias = NDArray[np.float64]
-
-SAMPLE = np.dtype("<i2")
 
 _REACH = 32  # samples of the lower rate on each side of an output: 4 ms of delay at 8 kHz
 _CUTOFF = 0.94  # of the lower Nyquist frequency
@@ -25,7 +23,7 @@ _KAISER_BETA = 9.0
 _MAX_DOWN = 1000
 _TAP_STEP = 2.0**-32
 _COLUMNS = 32  # of one matrix: a wider one is mostly zeros
-_MOST_ROWS = 256  # of one product: more fall out of the cache
+_MOST_TERMS = 2**18  # of one product: OpenBLAS shares a larger one between threads, which is slower
 
 
 class _Band(NamedTuple):
@@ -54,16 +52,17 @@ class Polyphase:
         self._inputs, self._outputs = periods * self.down, periods * self.up
         self._history = len(self.taps) // self.up
         self._bands = [self._band(first) for first in range(0, self._outputs, _COLUMNS)]
+        self._most_rows = max(1, _MOST_TERMS // self._bands[0].weights.size)
 
     def apply(self, data: bytes, first: int, end: int) -> Pcm:
         """Return this range of the output, as if zeros lay on both sides of the samples."""
         reads_no_edge = first >= 2 * self.delay and end * self.down <= len(data) // 2 * self.up
-        if reads_no_edge and _is_level_silence(data):  # which comes out as it went in
-            return np.frombuffer(data[:2] * (end - first), SAMPLE)
+        if reads_no_edge and is_level_silence(data):  # which comes out as it went in
+            return np.frombuffer(bytearray(data[:2]) * (end - first), SAMPLE)
         windows = self._windows(np.frombuffer(data, SAMPLE), rows=-(-end // self._outputs))
         output = np.empty((len(windows), self._outputs))
-        for row in range(0, len(windows), _MOST_ROWS):
-            rows = slice(row, row + _MOST_ROWS)
+        for row in range(0, len(windows), self._most_rows):
+            rows = slice(row, row + self._most_rows)
             for read, written, weights in self._bands:
                 np.matmul(windows[rows, read].copy(), weights, out=output[rows, written])
         return to_pcm(output.ravel()[first:end])
@@ -98,8 +97,3 @@ class _BySciPy(Polyphase):
 @lru_cache(maxsize=32)
 def design(rate: int, target: int) -> Polyphase:
     return (Polyphase if rate <= MAX_RATE else _BySciPy)(rate, target)
-
-
-def _is_level_silence(data: bytes) -> bool:
-    level = int.from_bytes(data[:2], "little", signed=True)
-    return abs(level) <= SILENCE_PEAK and data.startswith(data[2:])

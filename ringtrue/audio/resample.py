@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringtrue.audio.pcm import SAMPLE_RATE, Pcm, no_samples
-from ringtrue.audio.polyphase import SAMPLE, design
+from ringtrue.audio.pcm import SAMPLE, SAMPLE_RATE, Pcm, no_samples
+from ringtrue.audio.polyphase import design
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """The Silero voice activity detector (VAD), run for many calls at once.
 
 `recipes/vad.py` writes its graph. ONNX Runtime adds up each row of a matrix product in one order,
-whatever the other rows, so the shape of a batch cannot move a probability across a threshold.
-NumPy's BLAS does not. Each call keeps its own recurrent state, which can be stored.
+whatever the other rows, which NumPy's BLAS does not promise. So the shape of a batch cannot move a
+probability across a threshold. Each call keeps its own recurrent state, which can be stored.
 """
 
 from collections import defaultdict

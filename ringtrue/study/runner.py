@@ -16,7 +16,7 @@ from ringtrue.errors import RingtrueError
 
 T = TypeVar("T")
 
-# Raise this with any change to the samples that a reader, channel or the resampler gives.
+# Raise this if a reader, channel or the resampler changes its samples by more than rounding.
 _VERSION = 1
 
 Tracker = Callable[[Iterable[Any], str, int], Iterable[Any]]

@@ -54,3 +54,11 @@ def test_empty_and_strided_input(law):
 def test_changing_a_result_leaves_the_table_alone():
     g711.decode(EVERY_CODE, "mulaw")[:] = 0
     assert g711.decode(b"\x00", "mulaw")[0] == -32_124
+
+
+@each_law
+@pytest.mark.parametrize("count", [0, 1, 160, 20_000])
+def test_one_code_repeated_decodes_as_it_does_among_others(law, count):
+    for code, sample in enumerate(g711.decode(EVERY_CODE, law)):
+        decoded = g711.decode(bytes([code]) * count, law)
+        np.testing.assert_array_equal(decoded, np.full(count, sample), strict=True)
