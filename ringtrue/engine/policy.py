@@ -10,6 +10,7 @@ that is unlike the calibration's, and `SequentialTest` holds the rest against th
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import gt
 from statistics import fmean
 from typing import NamedTuple
 
@@ -280,19 +281,16 @@ def _with_durations(
     is shorter than the call may be a new voice, but may also be a fluke, as one of many such runs.
     So it pays a penalty to accuse: after 10 windows, the latest 2 lose log(10) / 2 = 1.15.
     """
-    slopes = [1.0, *(duration.slope for duration in durations)]
-    runs = [
-        slopes[min(length, len(slopes)) - 1] * fmean(windows[-length:])
-        for length in range(1, len(windows) + 1)
-    ]
-    accusing = max(
-        run if length == heard else run - math.log(heard) / length
-        for length, run in enumerate(runs, 1)
-    )
+    runs, accusing, slope, penalty = [], -math.inf, 1.0, math.log(heard)
+    for length in range(1, len(windows) + 1):
+        if 2 <= length < 2 + len(durations):  # the last slope also serves for longer runs
+            slope = durations[length - 2].slope
+        runs.append(run := slope * fmean(windows[-length:]))
+        accusing = max(accusing, run if length == heard else run - penalty / length)
     all_windows = runs[-1]
     # The longer a run, the less it takes to suggest that another voice has come on the line.
     limits = (SUSPICIOUS_LOG_ODDS, 0.0, rule.bonafide_threshold / 4)
-    has_switched = any(run > limit for run, limit in zip(runs, limits, strict=False))
+    has_switched = any(map(gt, runs, limits))
     has_lapsed = len(windows) == REMEMBERED_WINDOWS and min(windows) > rule.bonafide_threshold
     doubt = has_switched or has_lapsed or rule.is_far_from_bonafide(all_windows)
     return _Statistics(max(accusing, all_windows), accusing, all_windows, doubt)

@@ -27,12 +27,16 @@ class Rule:
     @cached_property
     def spoof_threshold(self) -> float:
         """The `spoof` threshold, as log-odds for equal priors."""
-        return max(logit(self.theta_spoof), logit(self.theta) - min(0, logit(self.prior)))
+        return max(logit(self.theta_spoof), logit(self.theta) - min(0, self._prior_log_odds))
 
     @cached_property
     def bonafide_threshold(self) -> float:
         """The `bonafide` threshold, as log-odds for equal priors."""
-        return -max(logit(self.theta_bonafide), logit(self.theta) + max(0, logit(self.prior)))
+        return -max(logit(self.theta_bonafide), logit(self.theta) + max(0, self._prior_log_odds))
+
+    @cached_property
+    def _prior_log_odds(self) -> float:
+        return logit(self.prior)
 
     def is_far_from_bonafide(self, log_odds: float) -> bool:
         """Whether the log-odds get less than half way to the `bonafide` threshold."""
@@ -43,7 +47,7 @@ class Rule:
 
     def p_spoof(self, log_odds: float) -> float:
         """Apply the prior to log-odds that were calibrated for equal priors."""
-        return sigmoid(log_odds + logit(self.prior))
+        return sigmoid(log_odds + self._prior_log_odds)
 
 
 def logit(p: float) -> float:
