@@ -68,12 +68,14 @@ def flattened(levels: Levels) -> Floats:
 
 
 def find(heard: Levels, source: Levels, first: int, last: int) -> Match:
-    """Return the stretch of `source` most like `heard`, of those with a start in this range."""
+    """Return the stretch of `source` most like `heard`, a window, of those that start in range."""
     first = max(0, first)
     source = source[first : last + len(heard)]
     peaks = source.max(axis=1)[_MOVEMENT_FRAMES:]
     is_sound = peaks > int(peaks.max()) - _SOUND_RANGE
-    pairs = _movement(heard) @ _movement(source).T * is_sound
+    # In halves, since OpenBLAS would share the whole product between threads, which is slower.
+    halves = _movement(heard).reshape(2, -1, BINS)
+    pairs = (halves @ _movement(source).T).reshape(-1, len(is_sound)) * is_sound
     starts, (row, column) = len(source) - len(heard) + 1, pairs.strides
     diagonals = as_strided(pairs, (starts, len(pairs)), (column, row + column))
     counts = np.convolve(is_sound, np.ones(len(pairs)), "valid")
