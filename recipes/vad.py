@@ -32,7 +32,7 @@ class Graph:
     ) -> str:
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         outputs = outputs or [f"{operator}{len(self.nodes)}"]
-        self.nodes.append(helper.make_node(operator, names, outputs, **options))
+        self.nodes.append(helper.make_node(operator, names, outputs, name=outputs[0], **options))
         return outputs[0]
 
     def _constant(self, values: Any) -> str:
