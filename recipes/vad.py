@@ -16,6 +16,8 @@ from ringtrue.audio.vad import CONTEXT, FRAME, GRAPH, WIDTH, published_weights
 
 _HEARD = CONTEXT + FRAME
 _FFT, _HOP, _BINS = 256, 128, 129
+# Some versions of `Sqrt` round otherwise past the last whole vector, which varies with the batch.
+_PADDED_BINS = 144
 _STRIDES = (1, 2, 2, 1)
 _GATE_ORDER = (0, 3, 1, 2)  # from torch's order of an LSTM's gates to ONNX's
 _OPSET, _IR_VERSION = 18, 9
@@ -44,7 +46,8 @@ class Graph:
 
 def spectra(op: Graph, frames: str) -> list[str]:
     """Return the magnitudes of each frame's four spectra."""
-    transform = op("Reshape", "stft_conv.weight", [2 * _BINS, _FFT])
+    halves = op("Reshape", "stft_conv.weight", [2, _BINS, _FFT])
+    transform = op("Flatten", op("Pad", halves, [0, 0, 0, 0, _PADDED_BINS - _BINS, 0]), axis=2)
     # A frame's end is padded with its mirror image, which is folded into the last transform.
     identity = op("EyeLike", op("ConstantOfShape", [_HEARD, _HEARD]))
     padded = op("Pad", identity, [0, 0, CONTEXT, 0], mode="reflect")
@@ -54,8 +57,8 @@ def spectra(op: Graph, frames: str) -> list[str]:
         weights = op("MatMul", transform, op("Slice", padded, [start, start], [end, end]))
         bins = op("Gemm", op.part(frames, start, end, 1), weights, transB=1)
         squares = op("Mul", bins, bins)
-        real, imaginary = (op.part(squares, at, at + _BINS, 1) for at in (0, _BINS))
-        steps.append(op("Sqrt", op("Add", real, imaginary)))
+        real, imaginary = (op.part(squares, at, at + _PADDED_BINS, 1) for at in (0, _PADDED_BINS))
+        steps.append(op.part(op("Sqrt", op("Add", real, imaginary)), 0, _BINS, 1))
     return steps
 
 
