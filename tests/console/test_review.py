@@ -216,6 +216,18 @@ def test_a_sample_is_drawn_and_reviewed_and_the_overview_counts_it(start, histor
     expect(listed(page)).to_have_text(["short"])
 
 
+def test_the_charts_legend_is_legible_on_a_phone_in_a_wide_font(start, history, open_console):
+    history.save(flagged("a", scores=[1]))
+    page = open_console(start(), viewport={"width": 360, "height": 640})
+    listed(page).click()
+    chart = page.locator("probability-chart")
+    chart.evaluate("chart => chart.style.fontFamily = 'DejaVu Sans'")
+    spoof, human = (chart.get_by_text(words).bounding_box() for words in ("Synthetic", "Human"))
+    frame = chart.bounding_box()
+    assert spoof["x"] + spoof["width"] < human["x"]
+    assert human["x"] + human["width"] <= frame["x"] + frame["width"]
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_every_view_fits_a_phone_and_names_its_controls(start, history, open_console, scheme):

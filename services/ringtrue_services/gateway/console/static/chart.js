@@ -69,7 +69,7 @@ function drawing({ scores, thresholds, seconds, mark }, width, height) {
     return (TOP + bottom - share * (bottom - TOP)) / 2;
   };
 
-  const band = (verdict, from, to, label, labelX) => [
+  const band = (verdict, from, to) => [
     svg(`rect.${verdict}`, { x: LEFT, width: right - LEFT, y: y(from), height: y(to) - y(from) }),
     svg(`line.threshold.${verdict}`, {
       x1: LEFT,
@@ -77,8 +77,13 @@ function drawing({ scores, thresholds, seconds, mark }, width, height) {
       y1: y(thresholds[verdict]),
       y2: y(thresholds[verdict]),
     }),
-    svg(`text.${verdict}`, { x: labelX, y: height - 5 }, label),
   ];
+  const legend = svg(
+    "text.legend",
+    { y: height - 5 },
+    svg("tspan.spoof", `Synthetic from ${probability(thresholds.spoof)}`),
+    svg("tspan.bonafide", { dx: 10 }, `Human up to ${probability(thresholds.bonafide)}`),
+  );
   const level = ([label, p]) => [
     svg("line", { x1: LEFT, x2: right, y1: y(p), y2: y(p) }),
     svg("text", { x: LEFT - 6, y: y(p) + 4, "text-anchor": "end" }, label),
@@ -117,14 +122,9 @@ function drawing({ scores, thresholds, seconds, mark }, width, height) {
     "svg",
     { width, height, "aria-hidden": "true" },
     Object.entries(TICKS).map(level),
-    band("spoof", 1, thresholds.spoof, `Synthetic from ${probability(thresholds.spoof)}`, LEFT),
-    band(
-      "bonafide",
-      thresholds.bonafide,
-      0,
-      `Human up to ${probability(thresholds.bonafide)}`,
-      LEFT + 145,
-    ),
+    band("spoof", 1, thresholds.spoof),
+    band("bonafide", thresholds.bonafide, 0),
+    legend,
     times.map(time),
     mark && marker(mark),
     svg("path", { d: line.join("") }),
