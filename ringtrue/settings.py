@@ -38,7 +38,7 @@ class WeightsSettings(Settings, frozen=True):
 
 class ModelSettings(WeightsSettings, frozen=True):
     device: str = "auto"
-    """A torch device. auto is CUDA if there is one, but for the default model outside a cluster."""
+    """cpu, cuda or cuda:N. auto takes a GPU, except for the default model outside a cluster."""
 
 
 class DetectorSettings(Settings, frozen=True):

@@ -63,7 +63,7 @@ class Weighted:
             is_sampled = len(own) < REVIEWED_SHARE * size
             if is_sampled and not drawn:
                 raise RingtrueError(
-                    f"Of the {size} {name} calls, {len(own)} have a label, and calls that "
+                    f"Labels cover {len(own)} of {size} {name} calls, and calls that "
                     "reviewers picked do not stand for the rest. "
                     + _remedy(was_flagged, sorted(unfinished))
                 )

@@ -13,7 +13,7 @@ import numpy as np
 from ringtrue.audio.pcm import Pcm
 from ringtrue.channels import parse_channel
 from ringtrue.disk import disk_fault
-from ringtrue.errors import RingtrueError
+from ringtrue.errors import RingtrueError, require_extra
 from ringtrue.recordings.sides import read_mono
 
 _PROMPTS = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
@@ -33,6 +33,7 @@ Recording = tuple[str, Pcm, int]
 
 
 def record_calls(folder: Path, say: Callable[[str], None]) -> list[Path]:
+    require_extra("demo", "With no files of your own, the demo", "piper")
     human = list(_human())
     if not human:
         say("No human voice here: install asterisk-core-sounds-en-wav, or give your own files.")
@@ -55,13 +56,9 @@ def _human() -> Iterator[Recording]:
 
 
 def _synthetic() -> Iterator[Recording]:
-    try:
-        from huggingface_hub import hf_hub_download
-        from piper import PiperVoice
-    except ImportError as error:
-        raise RingtrueError(
-            "The demo's voices need the `demo` extra: run `make demo`, or give your own files."
-        ) from error
+    from huggingface_hub import hf_hub_download
+    from piper import PiperVoice
+
     for number, (speaker, script) in enumerate(zip(_VOICES, _SCRIPTS, strict=True), 1):
         path = f"en/en_US/{speaker}/medium/en_US-{speaker}-medium.onnx"
         try:

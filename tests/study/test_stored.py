@@ -182,7 +182,7 @@ class TestAWholeCalibration:
         ("calls", "message"),
         [
             ([stored(0, 5.0, "spoof"), stored(1, -5.0)], "`ringtrue history sample 300`"),
-            ([stored(0, 5.0), stored(1, -5.0, "bonafide", 1)], "Of the 1 flagged calls, 0 have"),
+            ([stored(0, 5.0), stored(1, -5.0, "bonafide", 1)], "cover 0 of 1 flagged calls"),
             (
                 [stored(0, -5.0, None, 3), stored(1, -5.0, "bonafide", 3)],
                 "labelling random sample 3",

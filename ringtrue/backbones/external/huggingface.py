@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -28,7 +27,7 @@ from ringtrue.backbones.external.spelling import Options, exists, parse
 from ringtrue.backbones.external.versions import opening, stamp, version
 from ringtrue.backbones.protocol import Backbone, BackboneSpec, UserSource
 from ringtrue.backbones.weights import absolute
-from ringtrue.errors import RingtrueError
+from ringtrue.errors import RingtrueError, require_extra
 
 if TYPE_CHECKING:
     from ringtrue.backbones.external.hf_classifier import Classifier
@@ -83,11 +82,7 @@ class HuggingFaceSource(UserSource):
 def read_source(text: str) -> HuggingFaceSource:
     """Read what follows `hf:`. The Hub is asked, and each file is hashed, once in a process."""
     location, options = parse(text, HuggingFaceOptions, EXAMPLE)
-    if find_spec("transformers") is None:
-        raise RingtrueError(
-            'Hugging Face models need transformers. Install it: pip install "ringtrue[hf]", '
-            'or pip install ".[hf]" in a clone.'
-        )
+    require_extra("hf", "A Hugging Face model", "transformers")
     is_local = exists(location) or location.startswith(("/", ".", "~"))
     repository, _, revision = location.removeprefix("https://huggingface.co/").partition("@")
     folder = absolute(location) if is_local else _fetch_descriptions(repository, revision or None)

@@ -1,12 +1,11 @@
 """`ringtrue detect` and `ringtrue score`, which play files into the engine in this process."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ringtrue.errors import RingtrueError
+from ringtrue.errors import RingtrueError, require_extra
 from ringtrue.settings import DetectorSettings, ModelSettings
 from ringtrue_services.cli.arguments import FileNames, Files, can_write_in, heading_of
 from ringtrue_services.cli.output import (
@@ -123,5 +122,4 @@ def _check_plot(path: Path, files: int) -> None:
         raise RingtrueError(f"--plot draws up to {_MOST_PLOTTED_FILES} files. Give fewer.")
     if path.is_dir() or not can_write_in(path.parent):
         raise RingtrueError(f"Cannot write {path}. Give --plot a file in a writable folder.")
-    if not find_spec("matplotlib"):
-        raise RingtrueError("--plot needs the `report` extra: pip install '.[report]'.")
+    require_extra("report", "--plot", "matplotlib")

@@ -44,7 +44,7 @@ def print_table(table: Table) -> None:
 
 def new_table(*headers: str, numbers: Iterable[str] = ()) -> Table:
     columns = [Column(header, overflow="fold") for header in headers]
-    columns += [Column(header, justify="right") for header in numbers]
+    columns += [Column(header, justify="right", overflow="fold") for header in numbers]
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 

@@ -73,7 +73,7 @@ def verdict_routes(
         if found is None and wait:  # a stream may have opened meanwhile, which sends no event
             found = await read_verdict(redis, keys, call_id)
         if found is None:
-            raise HTTPException(404, "No decider has met this call, or it is too long ago.")
+            raise HTTPException(404, "No call with this id has been heard, or it was too long ago.")
         return found
 
     return routes

@@ -1,10 +1,9 @@
 """`ringtrue evaluate`, whose flags choose one of three studies. Each has a file here."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from ringtrue.errors import RingtrueError
+from ringtrue.errors import RingtrueError, require_extra
 from ringtrue.settings import DetectorSettings, ModelSettings
 from ringtrue_services.cli.arguments import DATA, can_write_in, output_option, runner_of
 from ringtrue_services.settings import (
@@ -39,8 +38,7 @@ def evaluate(
         return
     if not data:
         raise RingtrueError("Give DATA to study, or an ASVspoof score file as --scores.")
-    if not (find_spec("matplotlib") and find_spec("jinja2")):
-        raise RingtrueError("The report needs the `report` extra: pip install '.[report]'.")
+    require_extra("report", "The report", "matplotlib", "jinja2")
     if not can_write_in(folder):
         raise RingtrueError(f"Cannot write in {folder}. Give --output a writable folder.")
 
