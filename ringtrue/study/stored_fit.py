@@ -31,6 +31,9 @@ class Refitted:
     clears_no_more: bool
     """Whether too little is known of the spoofs that pass to let it clear more than its base."""
 
+    accused: list[str]
+    """The flagged calls that are labelled `bonafide`, those that sound most synthetic first."""
+
 
 class _Voice(NamedTuple):
     group: str
@@ -94,7 +97,16 @@ def fit_on_stored(
     calibration = with_steps(steps).replaced(
         name=name, format=2, thresholds=thresholds, guarantee=None, fitted_on=fitted_on
     )
-    return Refitted(calibration, weighted, clears_no_more)
+    return Refitted(calibration, weighted, clears_no_more, _accused(weighted.calls, peaks))
+
+
+def _accused(calls: Sequence[StoredCall], peaks: Sequence[Peak]) -> list[str]:
+    reached = {
+        call.name: peak.log_odds
+        for call, peak in zip(calls, peaks, strict=True)
+        if call.was_flagged and not peak.spoof and peak.log_odds is not None
+    }
+    return sorted(reached, key=lambda name: -reached[name])
 
 
 def _voice(call: StoredCall, base: Calibration) -> _Voice:

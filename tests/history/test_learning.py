@@ -231,6 +231,17 @@ def test_a_whole_calibration_from_the_history_is_one_that_runs(history, run):
     assert by_label["spoof"]["new"]["bonafide"] == by_label["bonafide"]["new"]["spoof"] == 0
 
 
+def test_flagged_calls_that_are_labelled_human_are_named_the_worst_first(history, run):
+    scores = {f"c{n}": n / 5 - 3 + 2 * (n >= 15) for n in range(30)}
+    history.save([closed(name, score, windows=2) for name, score in scores.items()])
+    label(history, **{name: "spoof" if s > 1 else "bonafide" for name, s in scores.items()})
+    command = "calibrate --from-history --calibration plain.json -o ours.json"
+    assert "wrong label" not in run(command)
+    label(history, c20="bonafide", c27="bonafide", c23="bonafide")
+    assert "can cost most flags: c27, c23, c20." in run(command)
+    assert run(f"{command} --json")[0]["accused"] == ["c27", "c23", "c20"]
+
+
 def test_compare_replays_recordings_too(history, run, tmp_path):
     soundfile.write(tmp_path / "call.wav", speech(4), 8000)
     soundfile.write(tmp_path / "known.wav", prompt("demo-congrats")[0][40_000:72_000], 8000)

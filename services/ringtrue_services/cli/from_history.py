@@ -11,6 +11,7 @@ from ringtrue.engine.config import choose_model, load_engine, rule_of
 from ringtrue.engine.rule import Gate, Rule
 from ringtrue.errors import RingtrueError
 from ringtrue.settings import DetectorSettings, ModelSettings
+from ringtrue.study.remarks import listed
 from ringtrue.study.stored_budget import hold_budget_on_stored
 from ringtrue_services.cli.budget import budget_of, report_budget
 from ringtrue_services.cli.filters import left_out_sentence
@@ -87,6 +88,7 @@ def _summary(fitted: "Refitted", path: Path) -> dict[str, object]:
         },
         "unfinished_samples": fitted.weighted.unfinished_samples,
         "clears_no_more": fitted.clears_no_more,
+        "accused": fitted.accused,
     }
 
 
@@ -105,6 +107,11 @@ def _describe(fitted: "Refitted", path: Path, base: Calibration) -> None:
         for side, theta in calibration.thresholds
         if theta > 0.5
     ]
+    if fitted.accused:
+        lines.append(
+            "Check the flagged calls that are labelled bonafide, since one wrong label among them "
+            f"can cost most flags: {printable(listed(fitted.accused))}."
+        )
     if fitted.clears_no_more:
         lines.append(
             f"Little is known of the spoofs that pass: {weighted.fair_spoofs} spoofs were drawn at "
