@@ -116,13 +116,13 @@ def cluster() -> Iterator[Any]:
     )
     yield graph(
         "Lag",
-        "How long audio waits to be heard, and to be committed. Up to 2 s is normal for a commit.",
+        "How long audio waits to be heard, and to be committed. Up to 7 s is normal for a commit.",
         "s",
         {"slowest decider": q.gauge("lag_seconds"), "oldest entry": q.gauge("backlog_seconds")},
     )
     yield graph(
         "Backlog",
-        "Entries that no commit has covered. About 2 s of them is normal.",
+        "Entries that no commit has covered. Up to 7 s of them is normal.",
         "short",
         {"entries": q.gauge("backlog_entries")},
     )

@@ -228,9 +228,9 @@ class CallSession:
         while not call.has_ended and (released := call.reorder.release(now.clock)):
             chunk, lost_before = released
             call.has_ended = bool(chunk.end)
-            is_refused = not call.stream and (admission := self._admit()) is not Admission.LISTEN
-            yield from self._play(call, chunk, lost_before, now, is_refused)
-            if is_refused and admission is Admission.CLOSE:
+            admission = Admission.LISTEN if call.stream else self._admit()
+            yield from self._play(call, chunk, lost_before, now, admission)
+            if admission is Admission.CLOSE:
                 yield from self._cut_off(call, now)
                 return
         if call.has_ended:
@@ -296,7 +296,7 @@ class CallSession:
         chunk: Chunk,
         lost_before: int,
         now: PartitionTime,
-        is_refused: bool,
+        admission: Admission,
     ) -> Work[None]:
         stream = self._core(call, chunk.calibration)
         state = stream.state
@@ -305,7 +305,7 @@ class CallSession:
         state.sends_progress |= chunk.progress
         lost_chunks, lost_seconds = call.losses.measure(chunk, lost_before, state.timeline.seconds)
         state.coverage.lost_chunks += lost_chunks
-        if is_refused:
+        if admission is not Admission.LISTEN:
             stream.lose(Loss.OVERLOADED)
         if lost_seconds:
             loss = state.coverage.gap(lost_seconds, state.timeline.received_seconds)

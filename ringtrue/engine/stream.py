@@ -121,7 +121,6 @@ class SpeechWindow:
 
     @property
     def has_only_unscored_speech(self) -> bool:
-        """It may then be past a step with no new speech, since evidence can start again."""
         return not self.reached and len(self.speech) > 0
 
     def add(self, speech: Pcm, steps: Sequence[int]) -> Iterator[int]:
@@ -322,6 +321,7 @@ class StreamCore:
             policy.note_speech()
             if self.trace:
                 self.trace.note_speech(len(speech), position)
+        # When the evidence starts again, the speech that was kept may already reach a step.
         if len(speech) or window.has_only_unscored_speech:
             yield from self._score_steps(window.add(speech, calibration.lengths), calibration)
         has_new_score = policy.decision.speech_seconds > state.decision.speech_seconds

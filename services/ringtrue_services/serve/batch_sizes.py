@@ -20,7 +20,7 @@ def batch_seconds(speed: float) -> float:
 
 
 def merged_seconds(speed: float) -> int:
-    """Return the most speech that a replica scores at once."""
+    """Return the most speech that a replica scores at once, as `merged_size` counts it."""
     return round(_BATCHES_MERGED * batch_seconds(speed))
 
 
