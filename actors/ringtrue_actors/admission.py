@@ -151,6 +151,10 @@ class LoadMeter:
     def at(self, now: PartitionTime) -> Load:
         return self._faded(now) if now.unix_ms - self.unix_ms < _QUIET_MS else Load()
 
+    @property
+    def latest(self) -> Load:
+        return Load(*self.load)
+
     def _faded(self, now: PartitionTime) -> Load:
         kept = math.exp(-max(0, now.unix_ms - self.unix_ms) / 1000 / _MEMORY_SECONDS)
         return Load(kept * self.load[0], kept * self.load[1])

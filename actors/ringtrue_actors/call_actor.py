@@ -19,7 +19,6 @@ logger = logging.getLogger(__name__)
 
 _MESSAGES_A_TURN = 8  # then others get a turn: a full mailbox must not starve the lease renewal
 _UNSAVED_MS = 5000  # longer than a window, so that steady speech is saved between windows
-_QUIET_SECONDS = 1
 
 
 class Message(NamedTuple):
@@ -47,7 +46,7 @@ class Owner(Protocol):
 
 
 class CallActor:
-    """It saves its own state into the next commit, so a commit never waits for a call."""
+    """Plays one call. It saves its own state into the next commit, so no commit waits for it."""
 
     def __init__(self, session: CallSession, inference: InferenceClients, owner: Owner) -> None:
         self.session = session
@@ -63,6 +62,7 @@ class CallActor:
 
     @property
     def playing(self) -> Message | None:
+        """The oldest message that has not been played to its end."""
         return self._mailbox[0] if self._mailbox else None
 
     @property
@@ -72,18 +72,18 @@ class CallActor:
 
     def load(self, now: PartitionTime) -> Load:
         stream = self.session.stream
-        return (
-            self._meter.at(now)
-            if stream and stream.is_scoring and not self.session.shed
-            else Load()
-        )
+        if not (stream and stream.is_scoring) or self.session.shed:
+            return Load()
+        # A call with chunks still to play is late. Its sender has not fallen quiet.
+        return self._meter.latest if self._mailbox else self._meter.at(now)
 
     def tell(self, message: Message) -> None:
         self._mailbox.append(message)
         self._has_mail.set()
 
-    def save_if_quiet(self) -> None:
-        is_quiet = not self._mailbox and time.monotonic() - self._played_at >= _QUIET_SECONDS
+    def save_if_quiet(self, seconds: float) -> None:
+        """Save the call if it has had nothing to play for this long."""
+        is_quiet = not self._mailbox and time.monotonic() - self._played_at >= seconds
         if is_quiet and self._unsaved_after:
             self._save()
 

@@ -66,6 +66,7 @@ class Decider:
         self._batcher = batcher
         self._inference = InferenceClients(batcher.score, VadBatcher())
         self._leases = Leases(redis, config.keys, config.partitions, config.lease_ms)
+        self._renewal_seconds = config.lease_ms / 1000 / _RENEWALS_PER_LEASE
         self._reader = Reader(redis)
         self._tasks = asyncio.TaskGroup()
         self._owning: dict[int, asyncio.Task[None]] = {}
@@ -86,7 +87,10 @@ class Decider:
                 self._tasks.create_task(self._batcher.run())
                 self._tasks.create_task(self._reader.run())
                 self._tasks.create_task(self._tidy())
-                await self._keep_leases()
+                try:
+                    await self._keep_leases()
+                finally:
+                    await self._commit_all(self._owners)
         finally:
             with suppress(RedisError):  # the leases then simply run out
                 await self._leases.leave()
@@ -97,7 +101,7 @@ class Decider:
                 await self._heartbeat()
             except RedisError as error:
                 logger.warning("Cannot renew the leases: %s", error)
-            await asyncio.sleep(self._config.lease_ms / 1000 / _RENEWALS_PER_LEASE)
+            await asyncio.sleep(self._renewal_seconds)
 
     async def _tidy(self) -> NoReturn:
         redis, keys = self._redis, self._config.keys
@@ -122,6 +126,7 @@ class Decider:
         rolled_back = {p for p in keep & confirmed.keys() if stored[p] < confirmed[p]}
         if rolled_back:
             logger.warning("Redis has lost commits of %d partitions", len(rolled_back))
+        await self._commit_all(surplus & self._owners.keys())
         sound = keep - rolled_back
         await self._drop(p for p, task in self._owning.items() if p not in sound or task.done())
         await self._leases.release(surplus)
@@ -155,6 +160,11 @@ class Decider:
         ):
             logger.warning("Overloaded: deferring the newest calls, a load of %.0f", excess)
             shed_newest(loads, excess)
+
+    async def _commit_all(self, partitions: Iterable[int]) -> None:
+        """Save the calls of partitions that are about to be handed over. It delays one renewal."""
+        owners = [self._owners[partition] for partition in partitions]
+        await asyncio.gather(*(owner.commit_all(self._renewal_seconds) for owner in owners))
 
     async def _drop(self, partitions: Iterable[int]) -> None:
         tasks = [self._owning.pop(partition) for partition in list(partitions)]

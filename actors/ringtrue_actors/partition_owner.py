@@ -8,7 +8,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -34,6 +34,8 @@ _TICK_MS = 1000
 _LEAST_TICK_MS = 50  # about what it takes to read the last one
 _OUTAGE_MS = 5 * _TICK_MS
 _COMMIT_SECONDS = 2.0
+_QUIET_SECONDS = 1.0  # a call that has sent nothing for this long is saved with the next commit
+_RETRY_SECONDS = 0.05
 _LOGGED_FIELDS = {"call_id", "stream_id", "event", "verdict", "reason", "p_spoof", "audio_seconds"}
 
 
@@ -85,8 +87,20 @@ class PartitionOwner:
         self._commit_at = 0
         self._plans_changed.set()
 
+    async def commit_all(self, within_seconds: float) -> None:
+        """Try to commit every entry so far, so that the next owner need not replay them."""
+        goal, give_up_at = order_of(self._now.entry_id), time.monotonic() + within_seconds
+        while order_of(self.committed.cursor.entry_id) < goal and time.monotonic() < give_up_at:
+            for actor in self._actors.values():
+                actor.save_if_quiet(0)
+            self.commit_soon()
+            await asyncio.sleep(_RETRY_SECONDS)
+
     def note_turn(self, size: int, deadline: int | None) -> None:
         self._inbox.free(size)
+        self._note_deadline(deadline)
+
+    def _note_deadline(self, deadline: int | None) -> None:
         if deadline is not None and deadline < self._next_deadline:
             self._next_deadline = deadline
             self._plans_changed.set()
@@ -142,7 +156,7 @@ class PartitionOwner:
 
     async def _spawn_new(self, keys: set[CallKey]) -> None:
         """Give each unknown call an actor, which knows whether its ids have closed before."""
-        # Again and again, because a commit may drop the actor of a closed call meanwhile.
+        # A loop, because a commit may drop the actor of a closed call while Redis answers.
         while unknown := [key for key in keys if key not in self._actors]:
             for key, stored in zip(unknown, await self._store.tombstones(unknown), strict=True):
                 self._spawn(key).session.tombstone = unpack_tombstone(stored) if stored else None
@@ -161,7 +175,7 @@ class PartitionOwner:
             if deadline <= self._now.clock:
                 actor.tell(Message(None, self._now, self._now))
             else:
-                self.note_turn(0, deadline)
+                self._note_deadline(deadline)
 
     async def _commit_and_tick(self) -> NoReturn:
         while True:
@@ -187,14 +201,22 @@ class PartitionOwner:
 
     async def _commit(self) -> None:
         self._commit_at = time.monotonic() + _COMMIT_SECONDS
-        for actor in self._actors.values():
-            actor.save_if_quiet()
-        held_back = filter(None, (actor.replay_from for actor in self._actors.values()))
-        cursor = min(held_back, key=lambda at: order_of(at.entry_id), default=self._now)
+        actors, last = self._actors.values(), self.committed
+        for actor in actors:
+            actor.save_if_quiet(_QUIET_SECONDS)
+        cursor = self._earliest(actor.replay_from for actor in actors)
+        heard_to = self._earliest(each.playing.before for each in actors if each.playing).entry_id
         changes, self.changes = self.changes, Changes()
-        if changes != Changes() or cursor != self.committed.cursor:
-            self.committed = await self._store.commit(changes, self.committed, cursor)
+        if changes != Changes() or (cursor, heard_to) != (last.cursor, last.heard_to):
+            self.committed = await self._store.commit(changes, last, cursor, heard_to)
             _log_committed(changes)
+        self._drop_closed_calls()
+
+    def _earliest(self, times: Iterable[PartitionTime | None]) -> PartitionTime:
+        return min(filter(None, times), key=lambda at: order_of(at.entry_id), default=self._now)
+
+    def _drop_closed_calls(self) -> None:
+        """Stop the actors that have no open call, and nothing left to commit."""
         for key, actor in list(self._actors.items()):
             if not (actor.session.open or actor.replay_from or key in self.changes.checkpoints):
                 del self._actors[key]

@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 
 _LEAST_ENTRY_BYTES = 4096  # so that a limit on bytes also limits the count
 _OWN_BYTES = 4 << 20
-# Any partition may read on while all together hold less, to reach the calls behind a hasty one.
+# Until all together hold this much, a partition reads on, to reach the calls behind a bulk sender.
 _SHARED_BYTES = 128 << 20
 
 _BLOCK_MS = 100  # also how long a new or emptied inbox may wait to be read for
@@ -36,7 +36,7 @@ class Inbox:
         """The id to read on from. None until the owner has loaded its cursor."""
 
         self.size = 0
-        """That of all the entries that have been read and not yet played, wherever they wait."""
+        """The bytes of the entries that are read and not yet played, here or in a mailbox."""
 
         self._entries: list[Entry] = []
         self._filled = asyncio.Event()

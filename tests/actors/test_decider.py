@@ -1,10 +1,15 @@
 import asyncio
+import math
 from itertools import count
 
 import msgpack
 import pytest
 
 from ringtrue.wire.keys import partition_of
+from ringtrue_actors import partition_owner
+from ringtrue_actors.store.namespace import read_load_reports
+from ringtrue_actors.store.position import order_of
+from ringtrue_actors.store.progress import Progress
 from tests.support.data import needs_prompts
 from tests.support.deciders import (
     PARTITIONS,
@@ -23,6 +28,14 @@ from tests.support.deciders import (
 from tests.support.engine import always, checksum, chunks_of, detector, play, silence, speech
 
 pytestmark = needs_prompts
+
+
+def call_ids_in(partition):
+    return (str(n) for n in count() if partition_of(str(n), PARTITIONS) == partition)
+
+
+async def progress_of(redis, keys, partition):
+    return Progress.read(await redis.hgetall(keys.progress(partition)))
 
 
 async def test_concurrent_calls_get_the_engines_events_and_leave_nothing_behind(redis, keys):
@@ -59,6 +72,42 @@ async def test_a_second_decider_takes_half_the_partitions_in_mid_call(redis, key
         assert_as_if_undisturbed(await until_closed(redis, keys, len(VOICES)))
 
 
+@pytest.mark.parametrize("cause", ["leaves", "joins"])
+async def test_calls_are_saved_before_a_handover(redis, keys, monkeypatch, cause):
+    monkeypatch.setattr(partition_owner, "_QUIET_SECONDS", math.inf)
+    partition = PARTITIONS - 1  # the first to be given up
+    call_ids = call_ids_in(partition)
+    async with deciding(redis, keys, always(-9), lease_ms=6000):
+        await publish(redis, keys, chunks_of(silence(2), call_id=next(call_ids), end=False))
+        [(last, _)] = await redis.xrevrange(keys.audio(partition), count=1)
+        await publish(redis, keys, chunks_of(silence(0.1), call_id=next(call_ids)))
+        await eventually(
+            lambda: progress_of(redis, keys, partition),
+            lambda found: order_of(found.heard_to) > order_of(last.decode()),
+        )
+        assert await redis.xrange(keys.audio(partition), last, last)
+        if cause == "joins":
+            async with deciding(redis, keys, always(-9)):
+                await eventually(lambda: owners(redis, keys), lambda found: len({*found}) == 2)
+                assert not await redis.xrange(keys.audio(partition), last, last)
+    assert not await redis.xrange(keys.audio(partition), last, last)
+
+
+async def test_calls_that_are_far_behind_still_count_as_load(redis, keys):
+    """Otherwise an overloaded decider would take on more calls, and shed none."""
+    chunks, (now, _) = chunks_of(speech(8)), await redis.time()
+    stream = keys.audio(partition_of("call", PARTITIONS))
+    for chunk in chunks:
+        await redis.xadd(stream, {"msg": chunk.pack()}, id=f"{1000 * now - 100 * (80 - chunk.seq)}")
+    async with deciding(redis, keys, always(-9), speed=1e-6):
+        await asyncio.sleep(1)  # until it has read to the end
+        reports = await eventually(
+            lambda: read_load_reports(redis, keys),
+            lambda found: any(each.load and each.lag_seconds > 3 for each in found.values()),
+        )
+    assert [report.load for report in reports.values()] == [pytest.approx(1, abs=0.3)]
+
+
 async def test_bad_entries_are_rejected_and_harm_no_other_call(redis, keys):
     bad = {"call_id": "bad", "seq": 0, "audio": b"x", "encoding": "opus", "sample_rate": 8000}
     stream = keys.audio(partition_of("call", PARTITIONS))
@@ -78,7 +127,7 @@ async def test_bad_entries_are_rejected_and_harm_no_other_call(redis, keys):
 async def test_a_call_that_waits_holds_no_other_up_and_a_replay_repeats_nothing(redis, keys):
     """The backbone never answers the first decider, and the second call needs none."""
     partition = partition_of("call", PARTITIONS)
-    other = next(str(n) for n in count() if partition_of(str(n), PARTITIONS) == partition)
+    other = next(call_ids_in(partition))
     hasty = chunks_of(speech(8), cuts=range(80, 128_000, 80))  # more than an inbox's own room
     async with deciding(redis, keys, checksum(), speed=1e-6):
         await publish(redis, keys, hasty)
@@ -86,6 +135,8 @@ async def test_a_call_that_waits_holds_no_other_up_and_a_replay_repeats_nothing(
         await publish(redis, keys, chunks_of(silence(1), call_id=other))
         first = await until_closed(redis, keys)
     assert {event.call_id for event in first} == {other}
+    unheard = f"({(await progress_of(redis, keys, partition)).heard_to}"
+    assert len(await redis.xrange(keys.audio(partition), unheard)) > len(hasty) / 2
     async with deciding(redis, keys, checksum()):
         found = await until_closed(redis, keys, 2)
     assert [event for event in found if event.call_id == other] == first

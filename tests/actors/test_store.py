@@ -17,9 +17,11 @@ from ringtrue_actors.store.partition import (
     Retention,
 )
 from ringtrue_actors.store.progress import Progress
-from tests.support.engine import always, play, silence
+from ringtrue_actors.store.verdicts import read_verdict
+from tests.support.data import needs_prompts
+from tests.support.engine import always, play, silence, speech
 
-START, LATER = Progress(), PartitionTime("5-0", 40)
+START, LATER, HEARD = Progress(), PartitionTime("5-0", 40), "5-1"
 OPEN = CallKey("open", "stream")
 
 
@@ -45,8 +47,8 @@ async def everything(redis, keys):
 async def test_a_commit_writes_it_all_and_frees_the_audio_up_to_its_cursor(
     redis, keys, store, changes
 ):
-    await store.commit(changes, START, LATER)
-    assert await store.load() == (Progress(LATER, 1), {OPEN: b"state"})
+    await store.commit(changes, START, LATER, HEARD)
+    assert await store.load() == (Progress(LATER, 1, {}, HEARD), {OPEN: b"state"})
     assert await store.tombstones([CallKey("call"), OPEN]) == [b"closure", None]
     assert await redis.xlen(keys.decisions) == 2
     assert (
@@ -60,7 +62,7 @@ async def test_an_owner_that_lost_its_lease_writes_nothing(redis, keys, store, c
     await redis.set(keys.lease(0), "another")
     before = await everything(redis, keys)
     with pytest.raises(FencedError, match="lease"):
-        await store.commit(changes, START, LATER)
+        await store.commit(changes, START, LATER, HEARD)
     with pytest.raises(FencedError, match="lease"):
         await store.tick()
     assert await everything(redis, keys) == before
@@ -68,32 +70,62 @@ async def test_an_owner_that_lost_its_lease_writes_nothing(redis, keys, store, c
 
 @pytest.mark.parametrize("cursor", [LATER, START.cursor])
 async def test_a_repeated_commit_writes_nothing(redis, keys, store, changes, cursor):
-    await store.commit(changes, START, cursor)
+    await store.commit(changes, START, cursor, HEARD)
     with pytest.raises(FencedError):
-        await store.commit(changes, START, cursor)
+        await store.commit(changes, START, cursor, HEARD)
     assert await redis.xlen(keys.decisions) == 2
 
 
 async def test_a_mark_is_kept_until_the_cursor_reaches_it(store):
-    first = await store.commit(Changes(marks={OPEN: "5-1", None: "5-0"}), START, START.cursor)
+    first = await store.commit(
+        Changes(marks={OPEN: "5-1", None: "5-0"}), START, START.cursor, HEARD
+    )
     assert (await store.load())[0].marks == {OPEN: "5-1", None: "5-0"}
-    await store.commit(Changes(), first, LATER)
-    assert (await store.load())[0] == Progress(LATER, 2, {OPEN: "5-1"})
+    await store.commit(Changes(), first, LATER, HEARD)
+    assert (await store.load())[0] == Progress(LATER, 2, {OPEN: "5-1"}, HEARD)
+
+
+async def test_a_commit_follows_on_from_the_progress_that_the_release_stored(redis, keys, store):
+    await redis.hset(keys.progress(0), mapping={"cursor": "4-0", "clock": 39})
+    progress, _ = await store.load()
+    assert progress == Progress(PartitionTime("4-0", 39))
+    await store.commit(Changes(), progress, LATER, HEARD)
+    assert await redis.hmget(keys.progress(0), "v", "cursor") == [b"2", b"5-0"]
+
+
+@needs_prompts
+@pytest.mark.parametrize("is_open", [True, False])
+@pytest.mark.parametrize(
+    ("saved_ago", "heard_ago", "reason"),
+    [(15, 3, "confident"), (15, 15, "stale"), (3, 15, "confident")],
+    ids=["heard and not saved", "not heard", "saved by the release"],
+)
+async def test_a_clearance_is_stale_by_what_was_heard(
+    redis, keys, store, is_open, saved_ago, heard_ago, reason
+):
+    now, _ = await redis.time()
+    ids = {ago: f"{1000 * (now - ago)}-0" for ago in range(15, -1, -1)}
+    for entry_id in ids.values():
+        await redis.xadd(keys.audio(0), {"msg": b""}, id=entry_id)
+    events = play(speech(4), always(-9), end=not is_open).events
+    changes = Changes([PendingEvent(event, LATER) for event in events])
+    await store.commit(changes, START, PartitionTime(ids[saved_ago], 0), ids[heard_ago])
+    assert (await read_verdict(redis, keys, "call")).reason == reason
 
 
 async def test_a_commit_that_would_fail_midway_does_not_begin(redis, keys, store, changes):
     await redis.set(keys.checkpoints(0), "not a hash")
     before = await everything(redis, keys)
     with pytest.raises(ResponseError, match="WRONGTYPE"):
-        await store.commit(changes, START, LATER)
+        await store.commit(changes, START, LATER, HEARD)
     assert await everything(redis, keys) == before
 
 
 async def test_a_commit_runs_when_memory_is_full(redis, keys, store, changes):
     await redis.config_set("maxmemory", 1)
     try:
-        await store.commit(changes, START, LATER)
-        assert await store.load() == (Progress(LATER, 1), {OPEN: b"state"})
+        await store.commit(changes, START, LATER, HEARD)
+        assert await store.load() == (Progress(LATER, 1, {}, HEARD), {OPEN: b"state"})
     finally:
         await redis.config_set("maxmemory", 0)
 

@@ -64,7 +64,7 @@ class PendingEvent(NamedTuple):
 
 @dataclass
 class Changes:
-    """All that processing a run of entries has led to."""
+    """What a partition's calls have put in since its last commit."""
 
     events: list[PendingEvent] = field(default_factory=list)
     openings: list[tuple[CallKey, str]] = field(default_factory=list)
@@ -109,9 +109,11 @@ class PartitionStore:
         if refusal := await self._tick(keys, [self._token, FIELD, TICK]):
             raise FencedError(refusal.decode())
 
-    async def commit(self, changes: Changes, since: Progress, cursor: PartitionTime) -> Progress:
+    async def commit(
+        self, changes: Changes, since: Progress, cursor: PartitionTime, heard_to: str
+    ) -> Progress:
         """Write the events, counts, checkpoints and cursor in one step, and free the audio."""
-        progress = since.after_commit(cursor, changes.marks)
+        progress = since.after_commit(cursor, changes.marks, heard_to)
         writes = await self._reports(changes)
         writes += [*self._state(changes, cursor), *progress.writes(self._progress, since)]
         places = {self._keys.lease(self.partition): 1, self._progress: 2}

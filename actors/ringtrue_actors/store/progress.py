@@ -2,6 +2,10 @@
 
 Calls are saved one by one, so that none waits for another. The cursor stays behind the slowest, and
 a mark tells a replay which of the entries after the cursor to leave out.
+
+This is version 2 of the `progress` hash. Version 1 has only the cursor and its clock, and reads as
+a hash with no marks. Its deciders may share a Redis with these. They pass over the other fields,
+and leave them as they were.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,6 +22,7 @@ from ringtrue_actors.store.scripts import Write
 Marks = Mapping[CallKey | None, str]
 """The id of each call's last saved chunk. Under None is that of the last rejected entry."""
 
+_VERSION = 2
 _MARK = b"mark:"
 
 
@@ -30,6 +35,9 @@ class Progress:
     marks: Marks = field(default_factory=dict)
     """Only those that are past the cursor."""
 
+    heard_to: str = "0-0"
+    """The events of every entry up to this one have been committed, if not its call's state."""
+
     @classmethod
     def read(cls, stored: Mapping[bytes, bytes]) -> Self:
         """Parse the partition's `progress` hash."""
@@ -37,21 +45,23 @@ class Progress:
         marks = {
             _key_of(name): at.decode() for name, at in stored.items() if name.startswith(_MARK)
         }
-        return cls(cursor, int(stored.get(b"commits", 0)), marks)
+        heard_to = stored.get(b"heard_to", b"0-0").decode()
+        return cls(cursor, int(stored.get(b"commits", 0)), marks, heard_to)
 
     @property
     def position(self) -> Position:
         return order_of(self.cursor.entry_id), self.commits
 
-    def after_commit(self, cursor: PartitionTime, new_marks: Marks) -> "Progress":
+    def after_commit(self, cursor: PartitionTime, new_marks: Marks, heard_to: str) -> "Progress":
         passed, marks = order_of(cursor.entry_id), {**self.marks, **new_marks}
         ahead = {key: at for key, at in marks.items() if order_of(at) > passed}
-        return Progress(cursor, self.commits + 1, ahead)
+        return Progress(cursor, self.commits + 1, ahead, heard_to)
 
     def writes(self, key: str, stored: "Progress") -> Iterator[Write]:
         """Yield what turns the hash at `key` from `stored` into this."""
         entry_id, clock = self.cursor
         yield "HSET", key, "cursor", entry_id, "clock", clock, "commits", self.commits
+        yield "HSET", key, "heard_to", self.heard_to, "v", _VERSION
         for call, at in self.marks.items() - stored.marks.items():
             yield "HSET", key, _MARK + msgpack.packb(call), at
         for call in stored.marks.keys() - self.marks.keys():

@@ -18,6 +18,7 @@ from ringtrue.wire import FORMAT_VERSION
 from ringtrue.wire.entry import unix_ms_of
 from ringtrue.wire.event import Event, Verdict
 from ringtrue.wire.keys import Keys
+from ringtrue_actors.store.position import order_of
 from ringtrue_actors.store.scripts import Write
 
 STALE = "stale"
@@ -114,15 +115,16 @@ async def _read(redis: Redis, keys: Keys, call_id: str) -> list[tuple[Event | Un
 
 
 async def _is_behind(redis: Redis, keys: Keys, partition: int, *, is_open: bool) -> bool:
-    if is_open:
-        heard_to: Any = await redis.hget(keys.progress(partition), "cursor") or b"0-0"
-    else:  # then only a newer stream of the call can matter, which may be waiting to be heard
-        waiting: Any = await redis.xrange(keys.audio(partition), count=1)
+    progress = keys.progress(partition)
+    ids: Any = [await redis.hget(progress, name) or b"0-0" for name in ("heard_to", "cursor")]
+    heard_to = max(map(bytes.decode, ids), key=order_of)  # a decider of 0.1.0 moves only the cursor
+    if not is_open:  # then only a newer stream of the call can matter, which may be waiting
+        waiting: Any = await redis.xrange(keys.audio(partition), f"({heard_to}", count=1)
         if not waiting:
             return False
-        heard_to = waiting[0][0]
+        heard_to = waiting[0][0].decode()
     now, _ = await redis.time()
-    return now - unix_ms_of(heard_to.decode()) / 1000 > STALE_SECONDS
+    return now - unix_ms_of(heard_to) / 1000 > STALE_SECONDS
 
 
 def _key(keys: Keys, call_id: str) -> str:
