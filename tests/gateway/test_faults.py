@@ -3,6 +3,7 @@ import json
 import uuid
 from contextlib import ExitStack, suppress
 from itertools import cycle
+from socket import SO_SNDBUF, SOL_SOCKET
 from urllib.parse import urlsplit
 
 import pytest
@@ -11,7 +12,7 @@ from websockets.exceptions import InvalidStatus
 from loadtest.ports import reserve_port
 from ringtrue.audio import g711
 from ringtrue.wire.connection import connect_async
-from ringtrue_services.gateway import pauses, publisher
+from ringtrue_services.gateway import pauses, publisher, websocket
 from ringtrue_services.local import bounded_http
 from ringtrue_services.local.redis_server import private_redis
 from tests.support import phones
@@ -158,18 +159,36 @@ KEY = "A" * 22 + "=="
         ("/v1/nothing?token=secret", KEY, "", b"403"),
         ("/v1/stream?token=secret", KEY, "Origin: http://elsewhere\r\n", b"403"),
         ("/v1/stream?token=secret", "short", "", b"400"),
+        ("/v1/stream?token=secret", "é" * 24, "", b"400"),
         ("/v1/stream?token=secret&" + "a" * 17_000, KEY, "", b"400"),
+        ("http://xn--a/v1/stream?token=secret", KEY, "Connection: Upgrade, close\r\n", b"404"),
     ],
-    ids=["no such path", "refused", "a bad key", "a long address"],
+    ids=["no such path", "refused", "a bad key", "no ASCII key", "a long address", "a bad host"],
 )
 async def test_a_failed_handshake_is_answered_and_closed_and_its_token_is_not_logged(
     start, caplog, target, key, header, status
 ):
     reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(start().url).port)
     writer.write(UPGRADE.format(target, key, header).encode())
-    assert (await asyncio.wait_for(reader.read(), 30)).split()[1] == status
+    assert (await asyncio.wait_for(reader.read(), 10)).split()[1] == status
     writer.close()
     assert "secret" not in caplog.text
+    assert "Traceback" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("method", "header", "status"),
+    [
+        ("GET", "User-Agent: a phone system\r\nUser-Agent: a proxy\r\n", b"101"),
+        ("GET", "Content-Type: text/plain\r\n" * 2 + "Content-Encoding: br\r\n", b"101"),
+        ("POST", "", b"404"),
+    ],
+)
+async def test_a_handshake_is_a_get_whatever_else_it_says(start, method, header, status):
+    reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(start().url).port)
+    writer.write(UPGRADE.replace("GET", method).format("/v1/stream", KEY, header).encode())
+    assert (await reader.readline()).split()[1] == status
+    writer.close()
 
 
 @pytest.mark.parametrize(
@@ -254,6 +273,22 @@ async def test_a_socket_that_drops_ends_its_call_once_and_leaves_nothing(
     assert (gateway._subscriber._queues, gateway._publisher._buffered_ms) == ({}, {})
     assert gateway._publisher.buffered_bytes == 0
     assert await open_connections(url) == 0
+
+
+@pytest.mark.parametrize("last", [b"\x88\x80\0\0\0\0", CUTS["bad JSON"][0]], ids=["ends", "is cut"])
+async def test_a_closed_socket_is_let_go_although_its_peer_reads_no_more(start, monkeypatch, last):
+    monkeypatch.setattr(websocket, "_CLOSE_SECONDS", 0.2)
+    url, drain = start()
+    server = drain.__self__.websockets._server
+    peer = (await phones.socket_to(url, "/v1/stream")).transport
+    server.connections[0].transport.get_extra_info("socket").setsockopt(SOL_SOCKET, SO_SNDBUF, 1)
+    peer.pause_reading()
+    peer.write((b"\x89\xfd" + bytes(129)) * 2000 + last)  # the pongs are more than the kernel holds
+    try:
+        async with asyncio.timeout(5):
+            await eventually(lambda: asyncio.sleep(0, not server.connections))
+    finally:
+        peer.abort()
 
 
 async def test_past_its_connections_it_refuses_until_one_has_gone(start, decider):

@@ -38,7 +38,7 @@ from ringtrue_services.gateway.publisher import ChunkWriter, RedisPublisher
 from ringtrue_services.gateway.refusal import RefusedError
 from ringtrue_services.gateway.webhooks.receiver import Receiver
 from ringtrue_services.gateway.webhooks.service import Webhooks
-from ringtrue_services.gateway.websocket import WebSocketServer, WebSocketTransport
+from ringtrue_services.gateway.websocket import UpgradingHttp, WebSocketServer, WebSocketTransport
 from ringtrue_services.history.settings import HistorySettings
 from ringtrue_services.local.http_server import listening, serving
 from ringtrue_services.settings import GatewaySettings, HttpSettings, RedisSettings
@@ -87,7 +87,7 @@ def running_gateway(
         if settings.has_siprec:
             stack.enter_context(gateway.take_siprec(http.host, settings))
         app, upgrade = gateway.build_app(kept), gateway.websockets.protocol
-        server = serving(app, http, limit_concurrency=max_requests, ws=upgrade)
+        server = serving(app, http, UpgradingHttp, limit_concurrency=max_requests, ws=upgrade)
         url = stack.enter_context(server)
         stack.callback(gateway.drain)
         yield RunningGateway(url, gateway.drain)

@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 from aiohttp import WebSocketError, WSCloseCode, WSMessage, WSMsgType, web
 from aiohttp.http import HttpProcessingError
@@ -15,6 +16,7 @@ from fastapi.requests import HTTPConnection
 from ringtrue_services.gateway import keepalive
 from ringtrue_services.gateway.alarm import Alarm
 from ringtrue_services.gateway.refusal import Cause, MalformedError, RefusedError
+from ringtrue_services.local.bounded_http import BoundedHttp
 
 logger = logging.getLogger(__name__)
 # The error for a malformed request quotes it, with any token that it holds.
@@ -31,6 +33,20 @@ _CLOSE_SECONDS = 10
 _SHUTDOWN_SECONDS = 0.25  # the calls have been drained by then
 _NO_CODE = 0
 _DATA = (WSMsgType.TEXT, WSMsgType.BINARY)
+# They mean nothing to a handshake, and aiohttp would refuse one that repeats them.
+_IGNORED_HEADERS = (b"user-agent", b"content-", b"transfer-encoding")
+
+
+class UpgradingHttp(BoundedHttp):
+    """Hands over only a GET of a path. On some other targets aiohttp fails, and never closes."""
+
+    def _should_upgrade(self) -> bool:
+        is_get_of_path = self.scope["method"] == "GET" and self.scope["raw_path"].startswith(b"/")
+        return is_get_of_path and super()._should_upgrade()
+
+    def handle_websocket_upgrade(self, event: Any) -> None:
+        self.headers = [each for each in self.headers if not each[0].startswith(_IGNORED_HEADERS)]
+        super().handle_websocket_upgrade(event)
 
 
 class WebSocketTransport:
@@ -46,6 +62,7 @@ class WebSocketTransport:
             {"type": "websocket", "headers": headers, "query_string": query}
         )
         self._request = request
+        self._connection = request.transport
         self._socket = web.WebSocketResponse(
             protocols=_SUBPROTOCOLS,
             max_msg_size=MAX_FRAME_BYTES + 1,  # the least that is refused
@@ -63,10 +80,10 @@ class WebSocketTransport:
 
     async def serve(self, route: "Route") -> web.StreamResponse:
         try:
-            if self._socket.can_prepare(self._request).ok:
+            if self._is_well_formed():
                 await route(self)
         finally:
-            self._silence.cancel()
+            self._silence.set(_CLOSE_SECONDS)  # or a peer that reads no more would keep it open
             if self._pinging:
                 self._pinging.cancel()
         return self._socket if self.is_accepted else self._denial
@@ -111,11 +128,13 @@ class WebSocketTransport:
         if refusal:
             code = refusal.cause.websocket
             reason = refusal.reason()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
-        try:
-            async with asyncio.timeout(_CLOSE_SECONDS):
-                await self._socket.close(code=code, message=reason.encode())
-        except TimeoutError:
-            self._drop()
+        self._silence.set(_CLOSE_SECONDS)
+        await self._socket.close(code=code, message=reason.encode())
+
+    def _is_well_formed(self) -> bool:
+        with suppress(ValueError):  # raised for a key that is not ASCII
+            return self._socket.can_prepare(self._request).ok
+        return False
 
     def _check_hang_up(self, last: WSMessage) -> None:
         """Raise unless the peer has closed the socket normally."""
@@ -137,8 +156,8 @@ class WebSocketTransport:
 
     def _drop(self) -> None:
         self._has_vanished = True
-        if self._request.transport:
-            self._request.transport.abort()
+        if self._connection:
+            self._connection.abort()
 
 
 Route = Callable[[WebSocketTransport], Awaitable[None]]

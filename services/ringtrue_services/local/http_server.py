@@ -26,12 +26,14 @@ def listening(host: str, port: int, flag: str) -> socket.socket:
 
 
 @contextmanager
-def serving(app: FastAPI, settings: HttpSettings, **options: Any) -> Iterator[str]:
+def serving(
+    app: FastAPI, settings: HttpSettings, http: type[BoundedHttp] = BoundedHttp, **options: Any
+) -> Iterator[str]:
     """Yield the URL that `app` is served at. `options` are uvicorn's."""
     server = uvicorn.Server(
         uvicorn.Config(
             app,
-            http=BoundedHttp,
+            http=http,
             log_config=None,
             access_log=False,
             timeout_graceful_shutdown=2,
