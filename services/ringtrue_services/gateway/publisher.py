@@ -206,8 +206,11 @@ class _Downsampler:
     """
 
     def __init__(self, sample_rate: int) -> None:
-        from ringtrue.audio.resample import Resampler
+        import numpy as np
 
+        from ringtrue.audio.resample import Resampler, resample
+
+        resample(np.zeros(1, np.int16), sample_rate, MAX_RATE)  # its first use imports SciPy
         self._resampler = Resampler(sample_rate, MAX_RATE)
 
     def convert(self, audio: bytes, is_last: bool) -> bytes:
