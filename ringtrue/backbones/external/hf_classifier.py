@@ -22,7 +22,7 @@ _TRAINING_ONLY = "masked_spec_embed"  # many sound checkpoints lack it
 
 
 class Classifier:
-    def __init__(self, folder: Path, rate: int, device: torch.device) -> None:
+    def __init__(self, folder: Path, rate: int, device: torch.device, dtype: str) -> None:
         self._rate = rate
         self._device = device
         extractors: Any = transformers.AutoFeatureExtractor
@@ -34,7 +34,7 @@ class Classifier:
             network, report = transformers.AutoModelForAudioClassification.from_pretrained(
                 folder,
                 use_safetensors=True,
-                dtype=torch.float32,
+                dtype=getattr(torch, dtype),
                 output_loading_info=True,
                 ignore_mismatched_sizes=True,  # to have them in the report, and name them below
                 **_LOCAL_AND_INERT,
@@ -48,9 +48,6 @@ class Classifier:
                 f"{folder} has no fitting weights for {len(random)} of the classifier's tensors, "
                 f"such as {min(random)}, so its scores would be random. {NOT_A_CLASSIFIER}"
             )
-
-    def cast(self, dtype: str) -> None:
-        self._network.to(getattr(torch, dtype))
 
     @inference()
     def __call__(self, windows: Floats) -> Floats:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from huggingface_hub import constants, errors, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from ringtrue.backbones.devices import means_cpu
-from ringtrue.backbones.external.backbone import ExternalBackbone, Framing, OutputMapping
+from ringtrue.backbones.external.backbone import Classify, ExternalBackbone, Framing, OutputMapping
 from ringtrue.backbones.external.batch_size import batched
 from ringtrue.backbones.external.hf_folder import (
     DESCRIPTIONS,
@@ -28,9 +28,6 @@ from ringtrue.backbones.external.versions import opening, stamp, version
 from ringtrue.backbones.protocol import Backbone, BackboneSpec, UserSource
 from ringtrue.backbones.weights import absolute
 from ringtrue.errors import RingtrueError, require_extra
-
-if TYPE_CHECKING:
-    from ringtrue.backbones.external.hf_classifier import Classifier
 
 NAME = "hf"
 EXAMPLE = f"{NAME}:ORG/NAME,window=4,spoof=fake"
@@ -54,29 +51,40 @@ class HuggingFaceSource(UserSource):
         return f"{NAME}:{self.folder},{self.options.spelled()}"
 
     def find_weights(self, model_dir: Path | None) -> Path:
-        self._classifier("cpu")  # with no checksum to go by, loading is the only proof
+        self._full("cpu")  # with no checksum to go by, loading is the only proof
         return model_files(self.folder)[-1]
 
     def load(self, model_dir: Path | None, device: str) -> Backbone:
-        classifier = self._classifier(device)
-        alone = ExternalBackbone(self.spec, self.framing, self.mapping, classifier, 1)
+        alone = ExternalBackbone(self.spec, self.framing, self.mapping, self._full(device), 1)
         # Batches are checked in float32, where rounding cannot hide a mixing of their windows.
         backbone = batched(alone, self.options.batch, on_cpu=means_cpu(device))
-        classifier.cast(self.options.dtype)
-        if not np.all(classifier(noise(self.framing)[None]) < np.inf):
+        if self.options.dtype == "float32":
+            return backbone
+        return replace(backbone, classify=self._half(device))
+
+    def _full(self, device: str) -> Classify:
+        classifier = self._classifier(device, "float32")
+        try_on(self.folder, classifier, noise(self.framing))
+        return classifier
+
+    def _half(self, device: str) -> Classify:
+        """Load the model again, since a cast would miss what it has cached in float32."""
+        dtype = self.options.dtype
+        classifier = self._classifier(device, dtype)
+        with blaming(f"{self.folder} does not run with dtype={dtype}", "Leave that option out."):
+            outputs = classifier(noise(self.framing)[None])
+        if not np.all(outputs < np.inf):
             raise RingtrueError(
-                f"The numbers in {self.folder} grow too large for dtype={self.options.dtype}. "
+                f"The numbers in {self.folder} grow too large for dtype={dtype}. "
                 "Give dtype=bfloat16, or leave it out."
             )
-        return backbone
+        return classifier
 
-    def _classifier(self, device: str) -> "Classifier":
+    def _classifier(self, device: str, dtype: str) -> Classify:
         from ringtrue.backbones.external.hf_classifier import Classifier
         from ringtrue.backbones.runtime import open_device
 
-        classifier = Classifier(self.folder, self.framing.rate, open_device(device))
-        try_on(self.folder, classifier, noise(self.framing))
-        return classifier
+        return Classifier(self.folder, self.framing.rate, open_device(device), dtype)
 
 
 def read_source(text: str) -> HuggingFaceSource:

@@ -72,6 +72,7 @@ def test_a_model_that_overflows_in_float16_is_refused(folder):
 def test_other_architectures_score_as_transformers_does(network, folder, babble, kind):
     sizes = network.config.to_diff_dict() | {"conv_depthwise_kernel_size": 3}
     sizes = {k: v for k, v in sizes.items() if k not in ("model_type", "architectures")}
+    sizes["position_embeddings_type"] = "rotary"  # which a conformer keeps from its first run
     torch.manual_seed(0)
     config = getattr(transformers, f"{kind}Config")(**sizes)
     other = getattr(transformers, f"{kind}ForSequenceClassification")(config).eval()
@@ -79,7 +80,9 @@ def test_other_architectures_score_as_transformers_does(network, folder, babble,
     window = babble[:32_000]
     with torch.no_grad():
         [[fake, real]] = other(torch.from_numpy((window - window.mean()) / window.std())[None])[0]
-    assert scores(f"hf:{folder},{OPTIONS}", window) == pytest.approx([float(fake - real)], abs=1e-4)
+    for dtype, rounding in {"float32": 1e-4, "float16": 0.05}.items():
+        found = scores(f"hf:{folder},{OPTIONS},dtype={dtype}", window)
+        assert found == pytest.approx([float(fake - real)], abs=rounding)
 
 
 def test_shards_and_another_rate(network, folder, babble):
