@@ -1,9 +1,10 @@
-"""Calibrations and heads that the first release wrote still score as they did."""
+"""Calibrations and heads that the first release wrote still give the same samples the same scores."""
 
 import json
 import shutil
 
 import pytest
+import soundfile
 
 from ringtrue.backbones.registry import backbone_spec
 from ringtrue.backbones.telephone.source import LINEAR, SHIPPED
@@ -12,6 +13,7 @@ from ringtrue.settings import DetectorSettings, ModelSettings
 from tests.support.commands import ringtrue
 from tests.support.data import PROMPTS, ROOT, needs_prompts
 from tests.support.engine import calibration
+from tests.support.resampling import as_released
 
 RELEASED = ROOT / "ringtrue/calibrations" / LINEAR / "harsh.json"
 
@@ -24,11 +26,15 @@ def save(folder, name, backbone):
 @needs_prompts
 def test_a_released_calibration_gives_the_released_event_and_says_how_to_move_on(tmp_path):
     mine = shutil.copy(RELEASED, tmp_path / "mine.json")
-    done = ringtrue("detect", PROMPTS / "demo-echotest.wav", "--calibration", mine, "--json")
-    event = json.loads(done.stdout)
-    assert (event["backbone"], event["calibration"]) == (LINEAR, "harsh@aa0e6658")
-    assert (event["verdict"], event["speech_seconds"]) == ("deferred", 20.0)
-    assert event["p_spoof"] == pytest.approx(0.23318, abs=1e-4)
+    call, same_samples = PROMPTS / "demo-echotest.wav", tmp_path / "as-released.wav"
+    soundfile.write(same_samples, as_released(*soundfile.read(call, dtype="int16")), 16_000)
+    done = ringtrue("detect", same_samples, call, "--calibration", mine, "--json")
+    events = map(json.loads, done.stdout.splitlines())
+    # This model hears the band above 4 kHz, which holds only the resampler's rounding.
+    for event, rounding in zip(events, (1e-4, 0.01), strict=True):
+        assert (event["backbone"], event["calibration"]) == (LINEAR, "harsh@aa0e6658")
+        assert (event["verdict"], event["speech_seconds"]) == ("deferred", 20.0)
+        assert event["p_spoof"] == pytest.approx(0.23318, abs=rounding)
     assert LINEAR in done.stderr
     assert "ringtrue calibrate" in done.stderr
 

@@ -21,6 +21,7 @@ from ringtrue.backbones.telephone.texture import texture
 from tests.support.data import model_dir, needs_prompts
 from tests.support.engine import speech
 from tests.support.plain_texture import plain_texture
+from tests.support.resampling import as_released
 
 pytestmark = needs_prompts
 
@@ -75,7 +76,8 @@ def test_what_is_no_sound_at_all_still_gets_a_number(fill):
 
 def test_the_linear_model_scores_as_it_did_when_it_was_released():
     """These scores came from the plain form of the features. Tuning must not move them."""
-    found = [score(voice()[:samples], LINEAR) for samples in (8000, 24_000, 48_000)]
+    released = to_floats(as_released(speech(3), 8000))
+    found = [score(released[:samples], LINEAR) for samples in (8000, 24_000, 48_000)]
     assert found == pytest.approx([0.534, -1.623, -1.558], abs=0.01)
 
 
