@@ -18,7 +18,14 @@ from ringtrue.audio import g711
 from ringtrue.audio.blocks import BLOCK, BlockCutter, OtherSide
 from ringtrue.audio.echo import Block, EchoFilter
 from ringtrue.audio.faint import FaintFilter
-from ringtrue.audio.pcm import SAMPLE, Floats, Pcm, is_digital_silence, is_level_silence, no_samples
+from ringtrue.audio.pcm import (
+    SAMPLE,
+    Floats,
+    Pcm,
+    is_constant_silence,
+    is_digital_silence,
+    no_samples,
+)
 from ringtrue.audio.prompts import Prompts
 from ringtrue.audio.stored import StoredPcm
 from ringtrue.audio.vad import FRAME, Vad, VadRequest, run_vad
@@ -36,7 +43,7 @@ _SURE = 0.97
 _SURE_FRAMES_NEEDED = 6  # music can make the VAD waver for a second, but not make it this sure
 _MAX_HELD = 32 * FRAME
 _SILENT_BLOCKS_HEARD = 8  # by then the VAD has settled, and need not hear the rest
-_SILENT_BLOCKS_TO_SLEEP = 15  # and by then the `FaintFilter` has let go of the last words
+_SILENT_BLOCKS_FILTERED = 15  # and by then the `FaintFilter` has let go of the last words
 _TARGET_RMS = 10 ** (-16 / 20)  # the median for speech in ASVspoof 2019 LA train
 _FLOOR_RMS = 1e-5
 
@@ -85,8 +92,8 @@ class SpeechGate:
     held: StoredPcm = field(default_factory=no_samples)
     silent_blocks: int = 0
 
-    def to_check(self, block: Block) -> bool:
-        """Take the next block, and return whether the VAD must hear it."""
+    def needs_vad(self, block: Block) -> bool:
+        """Return whether the VAD must hear the next block. Ask once for each, in order."""
         self.silent_blocks = self.silent_blocks + 1 if is_digital_silence(block.samples) else 0
         return not block.is_ours and self.silent_blocks <= _SILENT_BLOCKS_HEARD
 
@@ -141,7 +148,8 @@ class AudioFrontend:
         for part in _slices(samples, _SLICE_SECONDS * rate):
             played = self.other_side.play(len(part), rate) if self.other_side else []
             blocks = self.cutter.push(part, rate)
-            if len(blocks) == 1 and not played and not prompts and self._sleeps_through(blocks[0]):
+            is_alone = len(blocks) == 1 and not played and not prompts
+            if is_alone and self._only_prolongs_silence(blocks[0]):
                 self.heard += BLOCK
                 yield _NOTHING
             elif blocks:
@@ -171,11 +179,11 @@ class AudioFrontend:
             else:
                 yield each.speech
 
-    def _sleeps_through(self, block: Pcm) -> bool:
-        """Whether the block only prolongs a silence, from which no stage still holds anything."""
+    def _only_prolongs_silence(self, block: Pcm) -> bool:
+        """Whether it may skip every stage: it is silent, and none still holds earlier sound."""
         gate = self.gate
-        is_asleep = gate is not None and gate.silent_blocks > _SILENT_BLOCKS_TO_SLEEP
-        return is_asleep and not self.echo.waiting and is_level_silence(block.tobytes())
+        has_settled = gate is not None and gate.silent_blocks > _SILENT_BLOCKS_FILTERED
+        return has_settled and not self.echo.waiting and is_constant_silence(block.tobytes())
 
     def _filter(self, blocks: list[Pcm], played: list[Pcm], prompts: Prompts | None) -> list[Block]:
         ready = []
@@ -184,10 +192,9 @@ class AudioFrontend:
         return ready
 
     def _hear(self, blocks: list[Block]) -> Iterator[Heard | VadRequest]:
-        gate, checked, probabilities = self.gate, [], {}
-        for index, block in enumerate(blocks):
-            if gate and gate.to_check(block):
-                checked.append(index)
+        """Yield one request to the VAD for all the blocks that need it, and then their speech."""
+        gate, probabilities = self.gate, {}
+        checked = [index for index, block in enumerate(blocks) if gate and gate.needs_vad(block)]
         if gate and (checked or len(blocks) > 1):  # an empty request gives other calls a turn
             audio = np.concatenate([no_samples(), *(blocks[index].samples for index in checked)])
             request = VadRequest(gate.vad, audio[: len(audio) // FRAME * FRAME].reshape(-1, FRAME))

@@ -19,10 +19,12 @@ SAMPLE = np.dtype("<i2")
 
 FULL_SCALE = 32_768
 
+SILENCE_PEAK = 16
+"""The most that digital silence reaches: −66 dB. A-law has no zero, and dither is not sound."""
+
 _STEP = np.float32(1 / FULL_SCALE)
-_SILENCE_PEAK = 16  # −66 dB: no encoding's silence is louder, and A-law has no zero
 _SILENT_SAMPLES = {
-    level.to_bytes(2, "little", signed=True) for level in range(-_SILENCE_PEAK, _SILENCE_PEAK + 1)
+    level.to_bytes(2, "little", signed=True) for level in range(-SILENCE_PEAK, SILENCE_PEAK + 1)
 }
 
 
@@ -42,9 +44,10 @@ def to_pcm(floats: NDArray[np.floating]) -> Pcm:
 
 def is_digital_silence(pcm: Pcm) -> bool:
     # `argmax` takes a fraction of the time of `max` on so few samples.
-    return pcm.item(pcm.argmax()) <= _SILENCE_PEAK and pcm.item(pcm.argmin()) >= -_SILENCE_PEAK
+    return pcm.item(pcm.argmax()) <= SILENCE_PEAK and pcm.item(pcm.argmin()) >= -SILENCE_PEAK
 
 
-def is_level_silence(data: bytes) -> bool:
+def is_constant_silence(data: bytes) -> bool:
     """Whether these samples are digital silence, and all alike."""
+    # Bytes that equal themselves shifted by a sample hold only one value.
     return data[:2] in _SILENT_SAMPLES and data.startswith(data[2:])

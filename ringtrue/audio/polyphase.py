@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ringtrue.audio.pcm import FULL_SCALE, SAMPLE, Pcm, is_level_silence, to_floats, to_pcm
+from ringtrue.audio.pcm import FULL_SCALE, SAMPLE, Pcm, is_constant_silence, to_floats, to_pcm
 from ringtrue.wire.chunk import MAX_RATE
 
 Doubles: TypeAlias = NDArray[np.float64]
@@ -57,7 +57,7 @@ class Polyphase:
     def apply(self, data: bytes, first: int, end: int) -> Pcm:
         """Return this range of the output, as if zeros lay on both sides of the samples."""
         reads_no_edge = first >= 2 * self.delay and end * self.down <= len(data) // 2 * self.up
-        if reads_no_edge and is_level_silence(data):  # which comes out as it went in
+        if reads_no_edge and is_constant_silence(data):  # which comes out as it went in
             return np.frombuffer(bytearray(data[:2]) * (end - first), SAMPLE)
         windows = self._windows(np.frombuffer(data, SAMPLE), rows=-(-end // self._outputs))
         output = np.empty((len(windows), self._outputs))

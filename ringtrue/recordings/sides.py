@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringtrue.audio.pcm import SAMPLE_RATE, Pcm, no_samples
+from ringtrue.audio.pcm import SAMPLE_RATE, SILENCE_PEAK, Pcm, no_samples
 from ringtrue.audio.resample import Resampler
 from ringtrue.engine.coverage import Coverage
 from ringtrue.errors import RingtrueError
@@ -20,7 +20,6 @@ from ringtrue.recordings.headerless import raw_format_named
 from ringtrue.recordings.reader import AudioFile, Gap, count_tracks
 
 _NAMES = ("left", "right")
-_SILENCE_PEAK = 16  # A-law has no zero, and dither is not sound
 _CROSSTALK = 0.02  # of the peak: what a lossy codec may leak between sides
 _WORTH_A_WARNING_SECONDS = 0.1
 
@@ -185,7 +184,7 @@ def _channels(file: AudioFile, track: Side, before: int) -> list[Side]:
         wide = block.astype(np.int32)
         peaks = np.maximum(peaks, np.abs(wide).max(axis=1))
         differences = np.maximum(differences, [np.abs(wide - each).max(axis=1) for each in wide])
-    noise = max(_SILENCE_PEAK, _CROSSTALK * peaks.max())
+    noise = max(SILENCE_PEAK, _CROSSTALK * peaks.max())
     sides: list[Side] = []
     for index, peak in enumerate(peaks):
         is_named = file.tracks == 1 and index < len(_NAMES)

@@ -15,7 +15,7 @@ TICK: bytes = msgpack.packb({"tick": True})
 
 _MAX_ITEMS = 4096  # in any one map or array, so that unpacking is quick whatever the size
 
-_validate = Chunk.__pydantic_validator__.validate_python  # `model_validate`, less its wrapper
+_validate = Chunk.__pydantic_validator__.validate_python  # quicker than `model_validate`
 
 Cause = Literal["bad_entry", "bad_msgpack", "bad_field", "too_large", "call_closed"]
 

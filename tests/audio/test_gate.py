@@ -59,7 +59,7 @@ def test_the_vad_hears_only_the_first_second_of_digital_silence(encoding):
 
 
 @pytest.mark.parametrize("seconds", [1.9, 2.1, 2.3, 5])
-def test_sleeping_through_a_long_silence_changes_nothing_that_is_heard(monkeypatch, seconds):
+def test_skipping_a_long_silence_changes_nothing_that_is_heard(monkeypatch, seconds):
     loud, faint, pause = speech(1.5), speech(1.5) // 30, silence(seconds)
     call = np.concatenate([pause, loud, pause, faint, pause, loud, pause])
 
@@ -73,8 +73,8 @@ def test_sleeping_through_a_long_silence_changes_nothing_that_is_heard(monkeypat
                     found.append((listener.heard, each.speech.tobytes(), each.unjudged))
         return found
 
-    asleep = heard()
-    monkeypatch.setattr(frontend, "_SILENT_BLOCKS_TO_SLEEP", len(call))
-    assert asleep == heard()
-    assert any(speech for _, speech, _ in asleep)
-    assert any(unjudged for *_, unjudged in asleep)
+    skipped = heard()
+    monkeypatch.setattr(frontend, "_SILENT_BLOCKS_FILTERED", len(call))
+    assert skipped == heard()
+    assert any(speech for _, speech, _ in skipped)
+    assert any(unjudged for *_, unjudged in skipped)

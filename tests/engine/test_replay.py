@@ -62,6 +62,21 @@ def test_a_restore_at_every_chunk_boundary_gives_the_same_events(call):
     )
 
 
+@pytest.mark.parametrize(("rate", "encoding"), [(8000, "mulaw"), (8000, "alaw"), (22_050, "pcm16")])
+def test_the_shortcuts_for_digital_silence_change_no_event(rate, encoding):
+    """Short chunks take them, and a call that comes whole does not."""
+    words, pause = speech(2.2), silence(3.1)
+    samples = resample(np.concatenate([pause, words, pause, words // 30, pause, words]), 8000, rate)
+    form, deciding = {"rate": rate, "encoding": encoding, "progress": True}, detector()
+    *chunks, last = chunks_of(samples, **form)
+    restored = Session(checksum(), deciding)
+    for chunk in chunks:
+        restored.deliver(chunk).restore(deciding)
+    whole = play(samples, checksum(), deciding, cuts=[], **form).events
+    assert restored.deliver(last).events == whole
+    assert whole[-1].speech_seconds >= 3
+
+
 def test_twenty_millisecond_chunks_give_the_same_events():
     chunked = play(speech(6), checksum(), encoding="mulaw", cuts=range(160, 48_000, 160))
     assert chunked.events == play(speech(6), checksum(), encoding="mulaw", cuts=[]).events

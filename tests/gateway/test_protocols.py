@@ -94,6 +94,16 @@ def test_twilio_tells_loss_from_silence(tracks, missing, jump_ms, gaps):
     assert found == [Gap(1000, is_loss=False), *gaps]
 
 
+def test_twilios_messages_may_be_written_again_by_a_relay():
+    media = {"track": "inbound", "chunk": 1, "timestamp": 1000.0, "payload": "//8="}
+    written = json.dumps({"media": media, "sequenceNumber": 2, "event": "media"}, indent=2)
+    assert parse(TwilioParser(), [phones.twilio_start("CA1"), written.replace("/", r"\/")]) == [
+        START,
+        Gap(1000, is_loss=False),
+        Audio(b"\xff\xff", AudioFormat("mulaw", 8000)),
+    ]
+
+
 def test_a_twilio_stream_that_starts_late_has_lost_nothing():
     frames = [phones.twilio_start("CA1"), phones.twilio_media(FRAME, 60_000, number=2)]
     assert parse(TwilioParser(), frames)[1] == Gap(60_000, is_loss=False)
