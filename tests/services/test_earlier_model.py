@@ -1,4 +1,4 @@
-"""Calibrations and heads that the first release wrote still give the same samples the same scores."""
+"""Calibrations and heads that the first release wrote still fit the earlier model."""
 
 import json
 import shutil
