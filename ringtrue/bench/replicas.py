@@ -12,7 +12,7 @@ from ringtrue.audio.pcm import SAMPLE_RATE
 from ringtrue.backbones.protocol import Request
 from ringtrue.process import tune_and_load
 
-_BATCH_SECONDS = 128  # the most that a decider sends in one request
+_BATCH_SECONDS = 128  # two of a decider's largest requests, merged
 _START_SECONDS = 600
 
 

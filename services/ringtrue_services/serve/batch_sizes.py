@@ -7,7 +7,7 @@ from ringtrue.backbones.protocol import Request
 from ringtrue.batching import BATCH_SECONDS, seconds_of
 
 _WORK_SECONDS = 0.08
-_MOST_SECONDS = 128  # about 8 MB, which Ray is told to send within the request
+_MOST_SECONDS = 64  # about 4 MB, which Ray is told to send within the request
 _BATCHES_MERGED = 4
 
 

@@ -9,7 +9,7 @@ from ringtrue.engine.config import EngineConfig
 from ringtrue.settings import ModelSettings
 from ringtrue_services.settings import ClusterSettings, LogSettings, RedisSettings
 
-# With chunks of 20 ms, which cost the most, and with room for a core that is slow or shared.
+# From docs/capacity.md, with chunks of 20 ms. On a slower core, admission lowers its own limit.
 _CALLS_A_CORE_BESIDE_THE_BACKBONE = 200  # the decider, Redis and Ray
 _CALLS_A_DECIDER = 250
 _HEADROOM = 0.9
