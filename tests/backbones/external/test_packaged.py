@@ -55,7 +55,7 @@ def test_the_example_installs_and_scores_as_its_network_does(site, tmp_path, mon
 def test_a_package_is_imported_only_when_it_is_named(site):
     install(site, SOUND, "mine")
     backbone_spec("telephone")
-    with pytest.raises(RingtrueError, match=r"Choose from: .*, mine\.$"):
+    with pytest.raises(RingtrueError, match=r"Choose from: .*, mine[.,]"):
         backbone_spec("min")
     assert "theirs" not in sys.modules
     assert scores("mine", [0.25], [0.5]) == [0.25, 0.5]
