@@ -29,6 +29,8 @@ from ringtrue_services.serve.placement import ReplicaConfig
 from ringtrue_services.serve.replica import starting_replica
 from ringtrue_services.serve.scaling import PRESSURE, backbone_pressure
 
+_TIMED_RUNS = 9  # the first few of a new size are slow, and must not set the capacity
+
 
 class _Metrics:
     def __init__(self, registry: CollectorRegistry) -> None:
@@ -101,4 +103,4 @@ def _warm_up(backbone: Backbone, device: str) -> float:
     run(score_first_window([noise], SAMPLE_RATE, Gate.NONE, spec.steps), backbone)
     count = 1 if device == "cpu" else round(LEAST_MERGED_SECONDS * SAMPLE_RATE / spec.window)
     batch = partial(backbone.score, [Request(to_floats(noise))] * count)
-    return count * spec.window / SAMPLE_RATE / max(seconds_for(batch, device, runs=3), 1e-6)
+    return count * spec.window / SAMPLE_RATE / max(seconds_for(batch, device, runs=_TIMED_RUNS), 1e-6)
