@@ -74,8 +74,11 @@ class CallActor:
         stream = self.session.stream
         if not (stream and stream.is_scoring) or self.session.shed:
             return Load()
-        # A call with chunks still to play is late. Its sender has not fallen quiet.
-        return self._meter.latest if self._mailbox else self._meter.at(now)
+        if not self._mailbox:
+            return self._meter.at(now)
+        # A late call counts until its end has been read. Then the calls after it take its place.
+        newest = self._mailbox[-1].chunk
+        return Load() if newest and newest.end else self._meter.latest
 
     def tell(self, message: Message) -> None:
         self._mailbox.append(message)

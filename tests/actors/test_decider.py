@@ -93,19 +93,20 @@ async def test_calls_are_saved_before_a_handover(redis, keys, monkeypatch, cause
     assert not await redis.xrange(keys.audio(partition), last, last)
 
 
-async def test_calls_that_are_far_behind_still_count_as_load(redis, keys):
-    """Otherwise an overloaded decider would take on more calls, and shed none."""
+@pytest.mark.parametrize(("has_ended", "load"), [(False, 1), (True, 0)])
+async def test_a_call_that_is_far_behind_is_load_until_it_ends(redis, keys, has_ended, load):
+    """Otherwise an overloaded decider would shed no calls, or one that catches up would."""
     chunks, (now, _) = chunks_of(speech(8)), await redis.time()
     stream = keys.audio(partition_of("call", PARTITIONS))
-    for chunk in chunks:
+    for chunk in chunks if has_ended else chunks[:-1]:
         await redis.xadd(stream, {"msg": chunk.pack()}, id=f"{1000 * now - 100 * (80 - chunk.seq)}")
     async with deciding(redis, keys, always(-9), speed=1e-6):
         await asyncio.sleep(1)  # until it has read to the end
         reports = await eventually(
             lambda: read_load_reports(redis, keys),
-            lambda found: any(each.load and each.lag_seconds > 3 for each in found.values()),
+            lambda found: any(each.open_calls and each.lag_seconds > 3 for each in found.values()),
         )
-    assert [report.load for report in reports.values()] == [pytest.approx(1, abs=0.3)]
+    assert [report.load for report in reports.values()] == [pytest.approx(load, abs=0.3)]
 
 
 async def test_bad_entries_are_rejected_and_harm_no_other_call(redis, keys):
