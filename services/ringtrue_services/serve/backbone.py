@@ -103,4 +103,5 @@ def _warm_up(backbone: Backbone, device: str) -> float:
     run(score_first_window([noise], SAMPLE_RATE, Gate.NONE, spec.steps), backbone)
     count = 1 if device == "cpu" else round(LEAST_MERGED_SECONDS * SAMPLE_RATE / spec.window)
     batch = partial(backbone.score, [Request(to_floats(noise))] * count)
-    return count * spec.window / SAMPLE_RATE / max(seconds_for(batch, device, runs=_TIMED_RUNS), 1e-6)
+    took = max(seconds_for(batch, device, runs=_TIMED_RUNS), 1e-6)
+    return count * spec.window / SAMPLE_RATE / took
